@@ -1,0 +1,3 @@
+import { tsc } from './run.mjs';
+
+tsc('-p', 'tsconfig.json');
