@@ -1,0 +1,69 @@
+/** Where time comes from. XState's `SimulatedClock` fits, and so does `createTestClock()`. */
+export interface Clock {
+  /** Milliseconds since 1970. Without it, `Date.now()` is used. */
+  now?(): number;
+  setTimeout(callback: () => void, ms: number): unknown;
+  clearTimeout(handle: unknown): void;
+}
+
+export type CancelTimer = () => void;
+
+/** Timers overflow past this and fire at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const systemClock: Clock = {
+  setTimeout: (callback, ms) => setTimeout(callback, ms),
+  clearTimeout: (handle) => clearTimeout(handle as ReturnType<typeof setTimeout>),
+};
+
+export class Time {
+  readonly #clock: Clock;
+
+  constructor(clock: Clock = systemClock) {
+    this.#clock = clock;
+  }
+
+  now(): number {
+    return this.#clock.now ? this.#clock.now() : Date.now();
+  }
+
+  /** Calls back after `ms`, however long. A `background` timer does not keep the process alive. */
+  after(ms: number, callback: () => void, kind?: 'background'): CancelTimer {
+    if (ms === Infinity) return () => {};
+    let handle: unknown;
+    const arm = (leftMs: number) => {
+      const next = leftMs > LONGEST_TIMER_MS ? () => arm(leftMs - LONGEST_TIMER_MS) : callback;
+      handle = this.#clock.setTimeout(next, Math.min(leftMs, LONGEST_TIMER_MS));
+      if (kind) (handle as { unref?: () => void } | undefined)?.unref?.();
+    };
+    arm(Math.max(0, ms));
+    return () => this.#clock.clearTimeout(handle);
+  }
+}
+
+/** A time limit that counts only while it is told to run (G6). */
+export class Countdown {
+  #leftMs: number;
+  #since = 0;
+  #cancel: CancelTimer | undefined;
+
+  constructor(
+    private readonly time: Time,
+    ms: number,
+    private readonly onElapsed: () => void,
+  ) {
+    this.#leftMs = ms;
+  }
+
+  runIf(shouldRun: boolean): void {
+    if (shouldRun === (this.#cancel !== undefined)) return;
+    if (shouldRun) {
+      this.#since = this.time.now();
+      this.#cancel = this.time.after(this.#leftMs, this.onElapsed);
+    } else {
+      this.#cancel?.();
+      this.#cancel = undefined;
+      this.#leftMs -= Math.max(0, this.time.now() - this.#since);
+    }
+  }
+}

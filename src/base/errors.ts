@@ -1,0 +1,94 @@
+import type { Blocker, HoldInfo, RefusalReason } from './vocabulary.js';
+
+/** Every `code` that a `HoldfastError` can have. */
+export type ErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_INPUT'
+  | 'INVALID_STATE'
+  | 'UNKNOWN_TASK'
+  | 'UNKNOWN_WORKER'
+  | 'UNKNOWN_RUN'
+  | 'DUPLICATE_STEP'
+  | 'LIMIT_EXCEEDED'
+  | 'MISSING_PACKAGE'
+  | 'UNSUPPORTED'
+  | 'REFUSED'
+  | 'CANCELLED'
+  | 'INTERRUPTED'
+  | 'ABORTED'
+  | 'TIMEOUT'
+  | 'ENDED'
+  | 'PAUSE_TIMEOUT'
+  | 'HOLD_RELEASED'
+  | 'HOLD_LOST'
+  | 'ILLEGAL_TRANSITION'
+  | 'BACKUP_FAILED'
+  | 'INVARIANT_BROKEN'
+  | 'NOT_STORABLE'
+  | 'STORE_FAILED'
+  | 'STORE_LOCKED'
+  | 'STORE_CORRUPT'
+  | 'STORE_FORMAT'
+  | 'TOO_MANY_RECOVERIES'
+  | 'PROCESS_FAILED'
+  | 'THREAD_FAILED';
+
+/** What an error says beside its code. Which fields are set depends on the code. */
+export interface ErrorFields {
+  /** Why a dispatch was refused, or the reason given to `cancel`. */
+  readonly reason?: RefusalReason | (string & {});
+  readonly holds?: readonly HoldInfo[];
+  readonly blockers?: readonly Blocker[];
+  /** The names that would have been right. */
+  readonly known?: readonly string[];
+  /** The option, file or place in a value that is at fault. */
+  readonly path?: string;
+  readonly issues?: readonly { readonly message: string }[];
+  readonly runId?: string;
+  /** Facts that belong to one code alone, such as a process's exit code. */
+  readonly details?: Readonly<Record<string, unknown>>;
+  readonly cause?: unknown;
+}
+
+/** The one error class. Tell errors apart by `code`, never by their text. */
+export class HoldfastError extends Error implements ErrorFields {
+  override readonly name = 'HoldfastError';
+  readonly code: ErrorCode;
+  declare readonly reason?: ErrorFields['reason'];
+  declare readonly holds?: ErrorFields['holds'];
+  declare readonly blockers?: ErrorFields['blockers'];
+  declare readonly known?: ErrorFields['known'];
+  declare readonly path?: string;
+  declare readonly issues?: ErrorFields['issues'];
+  declare readonly runId?: string;
+  declare readonly details?: ErrorFields['details'];
+
+  constructor(code: ErrorCode, message: string, { cause, ...fields }: ErrorFields = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    Object.assign(this, fields);
+  }
+}
+
+/** The text of anything thrown. It never throws itself. */
+export function messageOf(error: unknown): string {
+  try {
+    return error instanceof Error ? String(error.message) : String(error);
+  } catch {
+    return 'an unprintable value';
+  }
+}
+
+export function describeBlockers(blockers: readonly Blocker[]): string {
+  const shown = blockers.slice(0, 10).map(({ kind, name, step, busyMs }) => {
+    return `${kind} "${name}"${step === undefined ? '' : ` in "${step}"`} (${Math.round(busyMs)} ms)`;
+  });
+  const more = blockers.length - shown.length;
+  return shown.join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+/** Marks a promise as handled, so that a caller who ignores it does not end the process (G12). */
+export function quietly<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(() => {});
+  return promise;
+}

@@ -1,0 +1,16 @@
+import { HoldfastError } from './errors.js';
+
+/** The bound of every collection in the core that has no option of its own. */
+export const LIMITS = {
+  holds: 100_000,
+  tokens: 1_000_000,
+  'delegates of one type': 10_000,
+  'steps and children of one run': 1_000_000,
+  'waiting whilePaused calls': 10_000,
+  tags: 100,
+} as const;
+
+export function checkLimit(collection: keyof typeof LIMITS, size: number): void {
+  const limit = LIMITS[collection];
+  if (size > limit) throw new HoldfastError('LIMIT_EXCEEDED', `There may be at most ${limit} ${collection}.`);
+}

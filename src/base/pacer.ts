@@ -1,0 +1,67 @@
+const SLICE_MS = 5;
+const CHEAP_STRETCH_MS = 0.25;
+const LONGEST_STRIDE = 128;
+
+// Taken at load, so that a test runner's fake timers do not stall the runtime's own bookkeeping.
+const { setImmediate: immediate, clearImmediate, setTimeout: timeout, clearTimeout } = globalThis;
+
+function onNextLoopTurn(callback: () => void): () => void {
+  if (immediate) {
+    const handle = immediate(callback);
+    return () => clearImmediate(handle);
+  }
+  const handle = timeout(callback, 0);
+  return () => clearTimeout(handle);
+}
+
+/** Shares the event loop: says when promises have had it for long enough, and calls back after its next turn. */
+export class Pacer {
+  /** Rises with each turn of the event loop that the pacer sees. */
+  epoch = 0;
+  #waiting: (() => void)[] = [];
+  #cancel: (() => void) | undefined;
+  #sliceStart: number | undefined;
+  #lastLook = 0;
+  #stride = 1;
+  #untilLook = 0;
+
+  /** Calls back once every promise that can settle by itself has done so. */
+  next(callback: () => void): void {
+    this.#waiting.push(callback);
+    this.#arm();
+  }
+
+  /** Reading the time costs as much as an `await`, so cheap work is looked at less and less often. */
+  isDue(): boolean {
+    return --this.#untilLook <= 0 && this.#look();
+  }
+
+  stop(): void {
+    if (this.#waiting.length > 0) return;
+    this.#cancel?.();
+    this.#cancel = undefined;
+  }
+
+  #look(): boolean {
+    const now = performance.now();
+    this.#sliceStart ??= now;
+    this.#arm();
+    if (now - this.#sliceStart > SLICE_MS) return true;
+    this.#stride = now - this.#lastLook < CHEAP_STRETCH_MS ? Math.min(this.#stride * 2, LONGEST_STRIDE) : 1;
+    this.#untilLook = this.#stride;
+    this.#lastLook = now;
+    return false;
+  }
+
+  #arm(): void {
+    this.#cancel ??= onNextLoopTurn(() => {
+      const batch = this.#waiting;
+      this.#waiting = [];
+      this.#cancel = this.#sliceStart = undefined;
+      this.#untilLook = 0;
+      this.#stride = 1;
+      this.epoch++;
+      for (const callback of batch) callback();
+    });
+  }
+}
