@@ -1,0 +1,62 @@
+import { quietly } from '../base/errors.js';
+import type { Result } from '../base/vocabulary.js';
+import type { Line } from './line.js';
+
+/** What a context call waits for. `gate` is a safe point, and `branch` is a line of control of its own. */
+export type CallKind = 'gate' | 'sleep' | 'wait' | 'child' | 'turn' | 'branch';
+
+/** A context call that has not returned. While a line has one, the line itself runs no code. */
+export class Call<Value = unknown> {
+  readonly promise: Promise<Value>;
+  kind: CallKind = 'gate';
+  /** Undoes the wait, when the call ends early. */
+  cleanUp: (() => void) | undefined;
+  #resolve!: (value: never) => void;
+  #reject!: (error: unknown) => void;
+
+  constructor(readonly line: Line) {
+    this.promise = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    line.addCall(this);
+  }
+
+  get isPending(): boolean {
+    return this.line.hasCall(this);
+  }
+
+  waitFor(kind: CallKind, cleanUp?: () => void): void {
+    this.line.attempt.recount(this.kind, kind);
+    this.kind = kind;
+    this.cleanUp = cleanUp;
+  }
+
+  /** The safe point. `proceed` runs now, or when no hold stops it and the run has a slot, or never. */
+  pass(proceed: () => void): void {
+    if (!this.isPending) return;
+    this.waitFor('gate');
+    const { attempt } = this.line;
+    attempt.activity.host.votes.ask();
+    if (!this.isPending) return;
+    const { stop } = this.line;
+    if (stop) this.reject(stop.error);
+    else if (attempt.activity.state.is.flowing) proceed();
+    else attempt.park(this, proceed);
+  }
+
+  /** Returns to the caller, through a safe point. */
+  finish(result: Result): void {
+    this.pass(() => (result.status === 'completed' ? this.resolve(result.value) : this.reject(result.error)));
+  }
+
+  resolve(value: unknown): void {
+    if (this.line.removeCall(this)) this.#resolve(value as never);
+  }
+
+  reject(error: unknown): void {
+    if (!this.line.removeCall(this)) return;
+    void quietly(this.promise);
+    this.#reject(error);
+  }
+}

@@ -1,0 +1,44 @@
+import { HoldfastError } from '../base/errors.js';
+import { countUse, escapeName } from './branch.js';
+import { Call } from './call.js';
+import { fingerprint } from './fingerprint.js';
+import type { Line } from './line.js';
+import type { Run } from './run.js';
+
+/**
+ * Starts a child run, or rejoins the one that an earlier attempt started here with the same task and input.
+ * A child's result is kept like a step's. One that failed or was cancelled is started again.
+ */
+export function runChild<Output>(line: Line, task: string, input: unknown): Promise<Output> {
+  const parent = line.attempt.activity;
+  if (parent.host.coverage.isOwnBodyRunning(parent)) {
+    const message = `A whilePaused body cannot wait for the child run "${task}": its own hold may stop that run.`;
+    throw new HoldfastError('INVALID_STATE', message);
+  }
+  const name = `#${escapeName(String(task))}:${fingerprint(input)}`;
+  const key = `${line.path}/${name}:${countUse(line, name)}`;
+  const call = new Call<Output>(line);
+
+  const join = (child: Run) => {
+    if (!call.isPending) return;
+    call.waitFor('child');
+    child.onSettled((outcome) => {
+      if (!call.isPending) return;
+      if (outcome.status === 'completed') call.finish(outcome);
+      // The parent is kept for a restart like its child, instead of failing because of it.
+      else if (outcome.status === 'interrupted' && parent.host.isStopping) parent.interrupt();
+      else call.finish({ status: 'failed', error: child.errorFor(outcome) });
+    });
+  };
+
+  call.pass(() => {
+    if (parent.steps?.has(key)) return call.resolve(parent.steps.get(key));
+    const earlier = parent.children?.get(key);
+    if (earlier) return join(earlier);
+    call.waitFor('child');
+    parent.host
+      .startChild(call, key, task, input)
+      .then(join, (error) => call.finish({ status: 'failed', error }));
+  });
+  return call.promise;
+}

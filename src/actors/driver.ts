@@ -1,0 +1,154 @@
+import {
+  Actor,
+  type ActorOptions,
+  type AnyActorLogic,
+  type AnyActorRef,
+  type AnyEventObject,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+  type InspectionEvent,
+  type Observer,
+  type Subscription,
+  toObserver,
+} from 'xstate';
+import type { Turn } from '../base/turn.js';
+import type { Chart, State } from './chart.js';
+
+export type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+
+/** What the driver's actor needs of it. */
+interface Driven {
+  readonly turn: Turn;
+  process(event: AnyEventObject): AnyMachineSnapshot;
+}
+
+/** A subscriber is user code in mid-transition: it may throw, and it may call the supervisor. */
+export function contained<Value>(turn: Turn, observer: Observer<Value>): Observer<Value> {
+  return {
+    next: (value) => turn.observe(() => observer.next?.(value), undefined),
+    error: (error) => turn.observe(() => observer.error?.(error), undefined),
+    complete: () => turn.observe(() => observer.complete?.(), undefined),
+  };
+}
+
+class DrivenActor extends Actor<AnyActorLogic> {
+  declare driver: Driven;
+
+  override send(event: AnyEventObject): void {
+    const { turn } = this.driver;
+    turn.run(() => turn.observe((sent) => super.send(sent), event));
+  }
+
+  deliver(event: AnyEventObject): void {
+    super.send(event);
+  }
+
+  override subscribe(
+    next?: Observer<unknown> | ((snapshot: unknown) => void),
+    error?: (error: unknown) => void,
+    complete?: () => void,
+  ): Subscription {
+    return super.subscribe(contained(this.driver.turn, toObserver(next, error, complete)));
+  }
+}
+
+const logics = new WeakMap<AnyStateMachine, AnyActorLogic>();
+
+/** The machine itself, to every tool that looks, with the transitions of driven actors taken from the chart. */
+function logicOf(machine: AnyStateMachine): AnyActorLogic {
+  const logic: AnyActorLogic =
+    logics.get(machine) ??
+    Object.assign(Object.create(machine), {
+      transition: ((snapshot, event, scope) =>
+        scope.self instanceof DrivenActor
+          ? scope.self.driver.process(event)
+          : machine.transition(snapshot, event, scope)) satisfies AnyActorLogic['transition'],
+      restoreSnapshot: ((snapshot, scope) =>
+        scope.self instanceof DrivenActor
+          ? snapshot
+          : machine.restoreSnapshot(snapshot, scope)) satisfies AnyActorLogic['restoreSnapshot'],
+    });
+  logics.set(machine, logic);
+  return logic;
+}
+
+/**
+ * Binds a finite machine to the world. A subclass answers the machine's guards with getters of the same
+ * names, and performs its actions with methods of the same names, after the transition has ended.
+ *
+ * An event sent to the actor from outside is a request: `receive` makes the call that it stands for.
+ * So no event can skip the gate or forge an acknowledgement (G1).
+ */
+export abstract class Driver<Event extends string, Tag extends string> {
+  state: State<Tag>;
+  #actor: DrivenActor | undefined;
+  #sending: AnyEventObject | undefined;
+
+  constructor(chart: Chart<Tag>) {
+    this.state = chart.initial;
+  }
+
+  abstract get chart(): Chart<Tag>;
+  abstract get turn(): Turn;
+  protected abstract actorOptions(): ActorOptions<AnyActorLogic>;
+  protected abstract receive(event: AnyEventObject): void;
+  protected abstract moved(from: State<Tag>, event: Event): void;
+
+  /** Made on first need, so that a long queue does not pay for actors that nobody watches. */
+  get actor(): AnyActorRef {
+    return this.#actor ?? this.spawn();
+  }
+
+  /** Call it inside `turn.run`. */
+  send(type: Event, event: AnyEventObject = { type }): void {
+    const from = this.state;
+    const { next, effects } = this.chart.step(from, type, this);
+    if (from.isFinal) return;
+    if (!this.#actor && this.needsActorIn(next)) this.spawn();
+    this.state = next;
+    if (this.#actor) {
+      this.#sending = event;
+      this.turn.observe(Driver.#deliver, this);
+    }
+    if (next !== from) this.moved(from, type);
+    this.perform(effects);
+  }
+
+  /** Sends from outside a turn. */
+  tell(type: Event): void {
+    this.turn.run(() => this.send(type));
+  }
+
+  process(event: AnyEventObject): AnyMachineSnapshot {
+    if (event === this.#sending) this.#sending = undefined;
+    else if (!event?.type?.startsWith?.('xstate.done.'))
+      this.turn.observe((sent) => this.receive(sent), event);
+    return this.state.snapshot;
+  }
+
+  protected needsActorIn(_state: State<Tag>): boolean {
+    return false;
+  }
+
+  protected perform(effects: readonly string[]): void {
+    for (const effect of effects) (Reflect.get(this, effect) as () => void).call(this);
+  }
+
+  protected spawn(): DrivenActor {
+    const options = this.actorOptions();
+    options.snapshot = this.state.snapshot;
+    const actor = new DrivenActor(logicOf(this.chart.machine), options);
+    actor.driver = this;
+    this.#actor = actor;
+    this.turn.observe(start, actor);
+    return actor;
+  }
+
+  static #deliver(driver: Driver<string, string>): void {
+    if (driver.#sending) driver.#actor?.deliver(driver.#sending);
+  }
+}
+
+function start(actor: DrivenActor): void {
+  actor.start();
+}

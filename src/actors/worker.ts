@@ -1,0 +1,164 @@
+import { nanoid } from 'nanoid';
+import { type WorkerEffect, type WorkerFact, type WorkerTag, workerMachine } from '../machines/worker.js';
+import { Activity } from './activity.js';
+import type { Attempt } from './attempt.js';
+import { Cause } from './cause.js';
+import { Chart } from './chart.js';
+import type { WorkerContext } from './context.js';
+import type { Host } from './host.js';
+import type { Run } from './run.js';
+
+/** A worker's definition, checked and with its defaults filled in. */
+export interface WorkerPlan {
+  readonly name: string;
+  readonly work: (context: WorkerContext) => unknown;
+  readonly intervalMs: number | undefined;
+  readonly tags: readonly string[];
+  readonly restart: { readonly max: number; readonly windowMs: number; readonly baseMs: number };
+}
+
+const LONGEST_BACK_OFF_MS = 30_000;
+const chart = new Chart<WorkerTag>(workerMachine);
+
+export class Worker
+  extends Activity
+  implements Record<WorkerFact, boolean>, Record<WorkerEffect, () => void>
+{
+  readonly kind = 'worker';
+  readonly name: string;
+  readonly tags: readonly string[];
+  contextId = '';
+  hasFailed = false;
+  cyclesCompleted = 0;
+  cyclesFailed = 0;
+  lastError: unknown;
+  #wake: { payload: unknown } | undefined;
+  #failedAt: number[] = [];
+
+  constructor(
+    host: Host,
+    readonly plan: WorkerPlan,
+  ) {
+    super(chart, host, plan.name);
+    this.name = plan.name;
+    this.tags = plan.tags;
+  }
+
+  get chart(): Chart<WorkerTag> {
+    return chart;
+  }
+
+  wake(payload: unknown): void {
+    this.#wake = { payload };
+    this.tell('wake');
+  }
+
+  cancel(reason?: unknown): void {
+    this.cancelReason = reason;
+    this.tell('cancel');
+  }
+
+  interrupt(): void {
+    this.tell('shutdown');
+  }
+
+  invoke(context: WorkerContext): unknown {
+    const { work } = this.plan;
+    return work(context);
+  }
+
+  unwound({ result, root }: Attempt): void {
+    if (this.attempt?.root !== root) return;
+    this.turn.run(() => {
+      if (result?.status === 'failed' && !root.cause) this.#judge(result.error);
+      this.send('unwound');
+    });
+  }
+
+  childSettled(child: Run): void {
+    const { childKey, outcome } = child;
+    if (childKey === undefined || this.children?.get(childKey) !== child) return;
+    this.children.delete(childKey);
+    if (outcome?.status === 'completed') void this.keep(childKey, outcome.value);
+  }
+
+  get isHeld(): boolean {
+    return !this.isFree;
+  }
+
+  get hasInterval(): boolean {
+    return this.plan.intervalMs !== undefined;
+  }
+
+  /** A cycle that was cut short goes on with its finished steps, unless a wake has brought newer work. */
+  override openAttempt(): void {
+    if (this.#wake) {
+      this.#forgetSteps();
+      this.input = this.#wake.payload;
+      this.#wake = undefined;
+    }
+    this.contextId ||= nanoid();
+    this.hasFailed = false;
+    this.cancelReason = undefined;
+    super.openAttempt();
+  }
+
+  signalStop(): void {
+    this.attempt?.root.fire(new Cause('CANCELLED', `${this.subject} was stopped.`, { reason: 'stopped' }));
+    this.cancelChildren();
+  }
+
+  startRest(): void {
+    const { intervalMs } = this.plan;
+    if (intervalMs !== undefined) this.#startTimer(intervalMs, 'due');
+  }
+
+  startBackOff(): void {
+    this.#startTimer(this.retryInMs ?? 0, 'elapsed');
+  }
+
+  countCompleted(): void {
+    this.cyclesCompleted++;
+    this.attemptNumber = 1;
+  }
+
+  countFailed(): void {
+    this.cyclesFailed++;
+    this.attemptNumber++;
+    this.#forgetSteps();
+  }
+
+  forgetFailures(): void {
+    this.#failedAt = [];
+  }
+
+  dropCycle(): void {
+    this.input = this.progress = undefined;
+    this.#forgetSteps();
+  }
+
+  #forgetSteps(): void {
+    const children = this.children?.values() ?? [];
+    this.steps = this.children = undefined;
+    this.contextId = '';
+    for (const child of children) if (!this.host.isStopping) child.cancel('its parent ended');
+  }
+
+  #startTimer(ms: number, event: 'due' | 'elapsed'): void {
+    this.clearTimer();
+    this.cancelTimer = this.host.time.after(ms, () => this.tell(event), 'background');
+  }
+
+  #judge(error: unknown): void {
+    const { max, windowMs, baseMs } = this.plan.restart;
+    const now = this.host.time.now();
+    const recent = [...this.#failedAt.filter((at) => now - at <= windowMs), now];
+    this.#failedAt = max === Infinity ? recent.slice(-32) : recent;
+    // The waits must fit in the window, or a worker that always throws would never reach its limit.
+    const longestMs = Math.min(LONGEST_BACK_OFF_MS, max === Infinity ? Infinity : windowMs / (max + 1));
+    this.retryInMs = recent.length > max ? undefined : Math.min(baseMs * 2 ** (recent.length - 1), longestMs);
+    this.hasFailed = true;
+    this.lastError = error;
+    this.host.cycleFailed(this, error);
+  }
+}
