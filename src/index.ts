@@ -1,0 +1,22 @@
+export type { Context, WhilePausedBody, WhilePausedOptions, WorkerContext } from './actors/context.js';
+export type { Clock } from './base/clock.js';
+export { type ErrorCode, HoldfastError } from './base/errors.js';
+export type { Blocker, HoldInfo, HoldMode, Outcome, RefusalReason, Scope } from './base/vocabulary.js';
+export type { Handler, SupervisorOptions, TaskOptions, WorkerDefinition } from './runtime/definitions.js';
+export { createDelegateHub, type DelegateHub } from './runtime/delegates.js';
+export type { SupervisorEvents } from './runtime/events.js';
+export type { RetryOptions } from './runtime/retry.js';
+export type { RunStatus, SupervisorStatus, WorkerStatus } from './runtime/status.js';
+export type { Store } from './runtime/store.js';
+export { createSupervisor } from './runtime/supervisor.js';
+export type {
+  DispatchOptions,
+  DispatchResult,
+  Hold,
+  PauseOptions,
+  Refusal,
+  RunHandle,
+  Supervisor,
+  Token,
+  WorkerHandle,
+} from './runtime/types.js';

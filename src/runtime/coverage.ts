@@ -1,0 +1,108 @@
+import { type Activity, blocks } from '../actors/activity.js';
+import { MODE_STRENGTH } from '../base/vocabulary.js';
+import { EVERYTHING, type StandingHold } from './standing-hold.js';
+
+/** What a scope can name: an activity, or a dispatch that is not one yet. */
+export interface Subject {
+  readonly kind: 'run' | 'worker';
+  readonly id?: string;
+  readonly name: string;
+  readonly tags: readonly string[];
+  readonly parent?: Subject | undefined;
+}
+
+const NONE: readonly StandingHold[] = [];
+
+/** The standing holds, indexed by scope, so that finding those over a run does not depend on how many stand. */
+export class Coverage {
+  readonly all = new Set<StandingHold>();
+  /** `whilePaused` holds in the order of their turns. */
+  exclusives: StandingHold[] = [];
+  readonly #byReach = new Map<string, Set<StandingHold>>();
+  readonly #byKind = { task: 0, worker: 0, tag: 0, run: 0, node: 0, [EVERYTHING]: 0 };
+
+  get isGloballyHeld(): boolean {
+    return this.#byKind[EVERYTHING] > 0;
+  }
+
+  withReach(reach: string): Iterable<StandingHold> {
+    return this.#byReach.get(reach) ?? NONE;
+  }
+
+  add(hold: StandingHold): void {
+    this.all.add(hold);
+    this.#byReach.set(hold.reach, (this.#byReach.get(hold.reach) ?? new Set()).add(hold));
+    this.#count(hold, 1);
+    if (hold.kind === 'exclusive') this.exclusives.push(hold);
+  }
+
+  delete(hold: StandingHold): boolean {
+    if (!this.all.delete(hold)) return false;
+    const siblings = this.#byReach.get(hold.reach);
+    siblings?.delete(hold);
+    if (siblings?.size === 0) this.#byReach.delete(hold.reach);
+    this.#count(hold, -1);
+    if (hold.kind === 'exclusive') this.exclusives = this.exclusives.filter((other) => other !== hold);
+    return true;
+  }
+
+  over(subject: Subject): readonly StandingHold[] {
+    if (this.all.size === 0) return NONE;
+    const found: StandingHold[] = [];
+    const collect = (reach: string) => {
+      for (const hold of this.withReach(reach)) {
+        if (hold.except !== subject && !(subject.parent && found.includes(hold))) found.push(hold);
+      }
+    };
+    const kinds = this.#byKind;
+    if (this.isGloballyHeld) collect(EVERYTHING);
+    for (let at: Subject | undefined = subject; at; at = at.parent) {
+      if (at.kind === 'worker' && kinds.worker > 0) collect(`worker:${at.name}`);
+      if (at.kind === 'run' && kinds.task > 0) collect(`task:${at.name}`);
+      if (at.kind === 'run' && kinds.run > 0 && at.id) collect(`run:${at.id}`);
+      if (kinds.tag > 0) for (const tag of at.tags) collect(`tag:${tag}`);
+    }
+    return found;
+  }
+
+  covers(hold: StandingHold, subject: Subject): boolean {
+    if (hold.except === subject) return false;
+    if (hold.isGlobal) return true;
+    const { scope } = hold;
+    for (let at: Subject | undefined = subject; at && scope; at = at.parent) {
+      if ('tag' in scope && at.tags.includes(scope.tag)) return true;
+      if ('worker' in scope && at.kind === 'worker' && at.name === scope.worker) return true;
+      if ('task' in scope && at.kind === 'run' && at.name === scope.task) return true;
+      if ('run' in scope && at.kind === 'run' && at.id === scope.run) return true;
+    }
+    return false;
+  }
+
+  strengthOver(activity: Activity): number {
+    let strength = 0;
+    for (const hold of this.over(activity)) strength = Math.max(strength, MODE_STRENGTH[hold.mode]);
+    return strength;
+  }
+
+  /** A `drain` hold lets a child through while it is still waiting for that child's parent. */
+  barrierOf(activity: Activity): StandingHold | undefined {
+    const { parent } = activity;
+    for (const hold of this.over(activity)) {
+      const isPartOfDrain = hold.mode === 'drain' && parent && blocks(parent.state, 'drain');
+      if (!(isPartOfDrain && this.covers(hold, parent))) return hold;
+    }
+    return undefined;
+  }
+
+  seals(activity: Activity): boolean {
+    return this.exclusives.some((hold) => hold.isSealing && this.covers(hold, activity));
+  }
+
+  isOwnBodyRunning(activity: Activity): boolean {
+    return this.exclusives.some((hold) => hold.except === activity && hold.phase === 'standing');
+  }
+
+  #count(hold: StandingHold, change: 1 | -1): void {
+    this.#byKind[hold.reach.split(':', 1)[0] as 'task'] += change;
+  }
+}

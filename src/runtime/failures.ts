@@ -1,0 +1,30 @@
+import type { Run } from '../actors/run.js';
+import type { Kernel } from './kernel.js';
+import { MAX_RETRY_AFTER_MS, retryInMs } from './retry.js';
+import { httpFailureOf } from './retry-after.js';
+
+/** Applies a task's `rateLimit` and `retry` to a failed attempt. Returns the wait before the next, if there is one. */
+export function judgeFailure(
+  { plan, time, holds, events }: Kernel,
+  run: Run,
+  error: unknown,
+): number | undefined {
+  const { rateLimit, retry } = plan.tasks.get(run.name) ?? {};
+  try {
+    const { status, retryAfterMs } = rateLimit ? httpFailureOf(error, time.now()) : {};
+    if (rateLimit && status === 429) {
+      holds.takeOwned({
+        owner: 'rate-limit',
+        reason: `the task "${run.name}" got a 429`,
+        scope: { tag: rateLimit.tag },
+        expiresInMs: Math.min(retryAfterMs ?? rateLimit.holdMs, retry?.maxRetryAfterMs ?? MAX_RETRY_AFTER_MS),
+      });
+    }
+    return retry && !run.isRetriedElsewhere
+      ? retryInMs(retry, error, run.attemptNumber, time.now())
+      : undefined;
+  } catch (thrown) {
+    events.report(thrown, 'delegate', 'retryOn');
+    return undefined;
+  }
+}

@@ -1,0 +1,194 @@
+import { nanoid } from 'nanoid';
+import type { Activity } from '../actors/activity.js';
+import type { Call } from '../actors/call.js';
+import { Run } from '../actors/run.js';
+import { A, check, checkOptions, unknownName } from '../base/check.js';
+import { HoldfastError } from '../base/errors.js';
+import type { RefusalReason } from '../base/vocabulary.js';
+import { cancelOn } from './cancel-on-signal.js';
+import type { Subject } from './coverage.js';
+import type { Kernel } from './kernel.js';
+import { mergeTags, type Task } from './plan.js';
+import { refused } from './refusal.js';
+import { validate } from './schema.js';
+import { EVERYTHING, type StandingHold } from './standing-hold.js';
+import type { AcquireResult, DispatchOptions, Refusal } from './types.js';
+
+const DISPATCH_RULES = {
+  whenPaused: A.oneOf('refuse', 'queue'),
+  priority: A.finite,
+  key: A.name,
+  delayMs: A.delay,
+  tags: A.names,
+  signal: A.signal,
+};
+const NO_OPTIONS: DispatchOptions = {};
+
+/** One dispatch, and who is to be told. Exactly one of the callbacks is called, once. */
+export interface Dispatch {
+  readonly task: string;
+  readonly input: unknown;
+  readonly options?: DispatchOptions | undefined;
+  /** For a child: the parent's call, and the child's path in it. */
+  readonly from?: { readonly call: Call; readonly key: string };
+  /** Lets an entry point fill in a run that it keeps elsewhere, in place of the store. */
+  readonly adopt?: (run: Run) => void;
+  readonly id?: string;
+  accept(run: Run): void;
+  refuse(refusal: Refusal): void;
+  fail(error: unknown): void;
+}
+
+/** Answers dispatches and requests for tokens. A refusal leaves nothing behind (G2). */
+export class Intake {
+  /** Runs whose acceptance is not committed yet. */
+  readonly #accepting = new Map<Run, Promise<void>>();
+
+  constructor(private readonly kernel: Kernel) {}
+
+  dispatch(dispatch: Dispatch): void {
+    try {
+      const { tasks } = this.kernel.plan;
+      const task = tasks.get(dispatch.task);
+      if (!task) throw unknownName('task', dispatch.task, tasks.keys());
+      checkOptions('dispatch', dispatch.options, DISPATCH_RULES);
+      const valid = task.schema ? validate(task.name, task.schema, dispatch.input) : dispatch;
+      if (valid instanceof Promise)
+        valid.then(({ input }) => this.#consider(dispatch, task, input)).catch(dispatch.fail);
+      else this.#consider(dispatch, task, valid.input);
+    } catch (error) {
+      dispatch.fail(error);
+    }
+  }
+
+  startChild(call: Call, key: string, task: string, input: unknown): Promise<Run> {
+    const { priority } = call.line.attempt.activity;
+    return new Promise((accept, fail) => {
+      const refuse = ({ reason, holds }: Refusal) => fail(refused(`The child run "${task}"`, reason, holds));
+      this.dispatch({
+        task,
+        input,
+        options: { whenPaused: 'queue', priority },
+        from: { call, key },
+        accept,
+        refuse,
+        fail,
+      });
+    });
+  }
+
+  acquire(label: string): AcquireResult {
+    check('acquire(label)', label, A.name);
+    const { votes, supervisor, registry, coverage } = this.kernel;
+    votes.ask();
+    const verdict = supervisor.judgeToken();
+    if (verdict === 'accepted') return { accepted: true, token: registry.addToken(label) };
+    return refusalOf(verdict, coverage.withReach(EVERYTHING));
+  }
+
+  /** Delegates are user code, so they are asked before the turn. */
+  #consider(dispatch: Dispatch, task: Task, input: unknown): void {
+    const { votes, events, turn, supervisor } = this.kernel;
+    const tags = mergeTags(task.tags, dispatch.options?.tags);
+    const isStarted = supervisor.state.is.working;
+    if (isStarted) votes.ask();
+    const isVetoed = isStarted === true && !events.hub.all('dispatch', { task: task.name, input, tags });
+    turn.run(() => {
+      try {
+        this.#judge(dispatch, task, input, tags, isVetoed);
+      } catch (error) {
+        dispatch.fail(error);
+      }
+    });
+  }
+
+  #judge(dispatch: Dispatch, task: Task, input: unknown, tags: readonly string[], isVetoed: boolean): void {
+    const { coverage, registry, supervisor, events } = this.kernel;
+    const { options = NO_OPTIONS, from } = dispatch;
+    if (from && !from.call.isPending)
+      throw new HoldfastError('ENDED', 'The parent no longer waits for this child.');
+    const parent = from?.call.line.attempt.activity;
+    const holds = coverage.over({ kind: 'run', name: task.name, tags, parent } satisfies Subject);
+    const twin = options.key === undefined ? undefined : registry.findByKey(task.name, options.key);
+    const verdict = supervisor.judgeDispatch(task.name, {
+      isBarredByHold: holds.length > 0 && options.whenPaused !== 'queue',
+      isVetoed,
+      isQueueFull: !twin && this.#isQueueFull(task, holds.length > 0 || Boolean(options.delayMs)),
+      isChild: parent !== undefined,
+    });
+    if (verdict !== 'accepted') {
+      const refusal = refusalOf(verdict, holds);
+      events.emit('dispatch.refused', { task: task.name, reason: refusal.reason, holds: refusal.holds });
+      if (parent && verdict === 'shutting-down') parent.interrupt();
+      dispatch.refuse(refusal);
+    } else {
+      const run = twin ?? this.#create(dispatch, task, input, tags, parent);
+      const accepting = this.#accepting.size > 0 ? this.#accepting.get(run) : undefined;
+      if (accepting) accepting.then(() => dispatch.accept(run), dispatch.fail);
+      else dispatch.accept(run);
+    }
+  }
+
+  /** A run that has a slot waiting for it does not count against the bound. */
+  #isQueueFull(task: Task, mustWait: boolean): boolean {
+    const { registry, gate, plan } = this.kernel;
+    return registry.queued >= plan.maxQueued + (mustWait ? 0 : gate.queue.freeSlots(task.name));
+  }
+
+  #create(dispatch: Dispatch, task: Task, input: unknown, tags: readonly string[], parent?: Activity): Run {
+    const { kernel } = this;
+    const { key, priority = 0, delayMs, signal } = dispatch.options ?? NO_OPTIONS;
+    const run = new Run(kernel, dispatch.id ?? nanoid(), task, tags);
+    run.input = input;
+    run.key = key;
+    run.priority = priority;
+    run.order = kernel.gate.takeNumber();
+    run.parent = parent;
+    run.childKey = dispatch.from?.key;
+    if (delayMs) run.dueAt = kernel.time.now() + delayMs;
+    dispatch.adopt?.(run);
+    // A worker's cycle is not stored, so nothing could rejoin its child after a restart.
+    const isKept = !dispatch.adopt && (!parent || (parent instanceof Run && parent.ledger === kernel.ledger));
+    const stored = isKept ? kernel.ledger?.accepted(run) : undefined;
+    if (stored) run.ledger = kernel.ledger;
+    kernel.runAdded(run);
+    if (stored) this.#admitOnceStored(run, stored);
+    else this.#admit(run);
+    if (signal) cancelOn(signal, run);
+    return run;
+  }
+
+  #admitOnceStored(run: Run, stored: Promise<void>): void {
+    const { turn } = this.kernel;
+    const admitted = stored.then(
+      () => turn.run(() => this.#admit(run)),
+      (error) => {
+        turn.run(() => this.kernel.runDiscarded(run));
+        throw error;
+      },
+    );
+    const forget = () => this.#accepting.delete(run);
+    admitted.then(forget, forget);
+    this.#accepting.set(run, admitted);
+  }
+
+  #admit(run: Run): void {
+    const { events } = this.kernel;
+    if (events.hub.has('run.accepted')) {
+      events.emit('run.accepted', {
+        runId: run.id,
+        task: run.name,
+        ...(run.parent && { parentId: run.parent.id }),
+      });
+    }
+    run.send('admit');
+  }
+}
+
+function refusalOf(reason: RefusalReason, holds: Iterable<StandingHold>): Refusal {
+  return {
+    accepted: false,
+    reason,
+    holds: reason === 'paused' ? [...holds].map((hold) => hold.toInfo()) : [],
+  };
+}

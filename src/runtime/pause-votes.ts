@@ -1,0 +1,97 @@
+import type { CancelTimer } from '../base/clock.js';
+import { checkLimit } from '../base/limits.js';
+import { answerOf, type Unsubscribe } from './delegates.js';
+import type { Kernel } from './kernel.js';
+import type { StandingHold } from './standing-hold.js';
+
+const ASK_AGAIN_MS = 100;
+
+/** How a pause delegate's hold is shown. */
+export interface VoteOptions {
+  /** Default `'delegate'`. `resume` cannot end this hold. */
+  readonly owner?: string;
+  readonly reason?: string;
+}
+
+interface Voter extends VoteOptions {
+  readonly delegate: () => unknown;
+  hold?: StandingHold | undefined;
+  isFailing?: boolean;
+}
+
+/** Pause delegates. Each one that answers `true` has a hold, until it stops doing so. */
+export class PauseVotes {
+  count = 0;
+  readonly #voters = new Set<Voter>();
+  #isAsking = false;
+  #cancelTimer: CancelTimer | undefined;
+
+  constructor(private readonly kernel: Kernel) {}
+
+  add(delegate: () => unknown, options: VoteOptions = {}): Unsubscribe {
+    checkLimit('delegates of one type', this.count + 1);
+    const voter: Voter = { ...options, delegate };
+    this.count = this.#voters.add(voter).size;
+    return () => {
+      this.#voters.delete(voter);
+      this.count = this.#voters.size;
+      this.#apply(voter, false);
+      this.#keepAsking();
+    };
+  }
+
+  ask(): void {
+    if (this.count === 0 || this.#isAsking || this.kernel.supervisor.state.isFinal) return;
+    this.#isAsking = true;
+    try {
+      // All answer before any hold ends, so that no listener sees a gap between one vote and the next.
+      const votes = [...this.#voters].map((voter) => ({ voter, wantsPause: this.#wantsPause(voter) }));
+      for (const { voter, wantsPause } of votes) if (wantsPause) this.#apply(voter, this.#voters.has(voter));
+      for (const { voter, wantsPause } of votes) if (!wantsPause) this.#apply(voter, false);
+    } finally {
+      this.#isAsking = false;
+    }
+    this.#keepAsking();
+  }
+
+  stop(): void {
+    this.#cancelTimer?.();
+    this.#cancelTimer = undefined;
+  }
+
+  #wantsPause(voter: Voter): boolean {
+    try {
+      const answer = answerOf(voter.delegate);
+      voter.isFailing = false;
+      return answer === true;
+    } catch (error) {
+      // It is asked ten times a second, so a run of failures is reported once.
+      if (!voter.isFailing) this.kernel.events.report(error, 'delegate', 'pause');
+      voter.isFailing = true;
+      return true;
+    }
+  }
+
+  #apply(voter: Voter, wantsPause: boolean): void {
+    const { holds, turn } = this.kernel;
+    const { hold, owner = 'delegate', reason } = voter;
+    if (wantsPause === (hold !== undefined)) return;
+    turn.whole(() => {
+      voter.hold = wantsPause ? holds.takePrivate('vote', { owner, reason }) : undefined;
+      if (hold) holds.forget(hold);
+    });
+  }
+
+  #keepAsking(): void {
+    const { time, supervisor } = this.kernel;
+    if (supervisor.state.isFinal || ![...this.#voters].some((voter) => voter.hold)) {
+      this.stop();
+      return;
+    }
+    const askAgain = () => {
+      this.#cancelTimer = undefined;
+      this.ask();
+    };
+    this.#cancelTimer ??= time.after(ASK_AGAIN_MS, askAgain, 'background');
+  }
+}

@@ -1,0 +1,55 @@
+import { A, type Rule, rule } from '../base/check.js';
+import { httpFailureOf } from './retry-after.js';
+
+/** How a failed attempt is tried again. */
+export interface RetryOptions {
+  /** How many attempts in all, the first included. */
+  readonly attempts: number;
+  /** The first wait. Each later one doubles. Default 2,000. */
+  readonly baseMs?: number;
+  /** The longest doubled wait, before jitter. Default 60,000. */
+  readonly maxMs?: number;
+  /** A wait grows by up to this share of itself, at random. Default 0.5. */
+  readonly jitter?: number;
+  /** The longest `Retry-After` that is obeyed in full. Default 120,000. */
+  readonly maxRetryAfterMs?: number;
+  /** Whether to retry this error. The default retries 408, 429, 5xx and errors with no HTTP status. */
+  readonly retryOn?: (error: unknown, attempt: number) => boolean;
+}
+
+export const MAX_RETRY_AFTER_MS = 120_000;
+
+export const RETRY_RULES: Record<keyof RetryOptions, Rule> = {
+  attempts: A.count(1),
+  baseMs: A.delay,
+  maxMs: A.delay,
+  jitter: rule('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
+  maxRetryAfterMs: A.delay,
+  retryOn: A.function,
+};
+
+/** The wait after this failed attempt, or `undefined` to give up. It throws only what `retryOn` throws. */
+export function retryInMs(
+  options: RetryOptions,
+  error: unknown,
+  attempt: number,
+  now: number,
+): number | undefined {
+  const {
+    attempts,
+    baseMs = 2000,
+    maxMs = 60_000,
+    jitter = 0.5,
+    maxRetryAfterMs = MAX_RETRY_AFTER_MS,
+  } = options;
+  if (attempt >= attempts) return undefined;
+  const { status, retryAfterMs } = httpFailureOf(error, now);
+  if (!(options.retryOn ? options.retryOn(error, attempt) : isWorthRetrying(status))) return undefined;
+  if (retryAfterMs !== undefined) return Math.min(retryAfterMs, maxRetryAfterMs);
+  const waitMs = Math.min(baseMs * 2 ** Math.min(attempt - 1, 64), maxMs);
+  return waitMs + waitMs * jitter * Math.random();
+}
+
+function isWorthRetrying(status: number | undefined): boolean {
+  return status === undefined || status < 400 || status >= 500 || status === 408 || status === 429;
+}

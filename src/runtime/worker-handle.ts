@@ -1,0 +1,45 @@
+import type { Worker } from '../actors/worker.js';
+import { HoldfastError, quietly } from '../base/errors.js';
+import type { Kernel } from './kernel.js';
+import { pause, timeLimitOf } from './pause-calls.js';
+import { workerStatus } from './status.js';
+import type { WorkerHandle } from './types.js';
+import { disabledKey } from './values.js';
+
+export function createWorkerHandle(kernel: Kernel, worker: Worker): WorkerHandle {
+  const { waiters, values } = kernel;
+  const isIdle = () => worker.state.is.off === true || !(worker.state.is.open || worker.state.is.due);
+
+  function until(isMet: () => boolean, timeoutMs = Infinity): Promise<void> {
+    return waiters.until(isMet, timeoutMs, () => {
+      const message = `${worker.subject} was not idle after ${timeoutMs} ms. It is ${worker.state.name}.`;
+      return new HoldfastError('TIMEOUT', message, { blockers: [worker.toBlocker()] });
+    });
+  }
+
+  function turnOff(event: 'stop' | 'disable'): Promise<void> {
+    const { attempt } = worker;
+    worker.tell(event);
+    return until(() => attempt === undefined || worker.attempt !== attempt);
+  }
+
+  return {
+    actor: worker.actor,
+    wake: (payload) => worker.wake(payload),
+    cancel: (reason) => worker.cancel(reason),
+    pause: (options) => pause(kernel, options, { worker: worker.name }),
+    start: () => worker.tell('start'),
+    stop: () => turnOff('stop'),
+    enable() {
+      const stored = values.put(disabledKey(worker.name), false);
+      worker.tell('enable');
+      return stored;
+    },
+    disable() {
+      const stored = values.put(disabledKey(worker.name), true);
+      return quietly(Promise.all([stored, turnOff('disable')]).then(() => {}));
+    },
+    waitUntilIdle: async (options) => until(isIdle, timeLimitOf('waitUntilIdle', options, Infinity)),
+    status: () => workerStatus(worker),
+  };
+}
