@@ -79,9 +79,13 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
 
   /** Keeps a finished step's result. Throws if it cannot be stored. */
   keep(path: string, value: unknown): Promise<void> | undefined {
+    this.keepInMemory(path, value);
+    return undefined;
+  }
+
+  keepInMemory(path: string, value: unknown): void {
     this.steps ??= new Map();
     this.steps.set(path, value);
-    return undefined;
   }
 
   /** Resolves when the handler may be called, if it has to wait at all. */

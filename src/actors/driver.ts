@@ -40,7 +40,13 @@ class DrivenActor extends Actor<AnyActorLogic> {
   }
 
   deliver(event: AnyEventObject): void {
+    this.leaveStoppedParent();
     super.send(event);
+  }
+
+  /** XState warns when a child that ends tells a parent that has ended first. */
+  leaveStoppedParent(): void {
+    if (this._parent?.getSnapshot().status === 'done') this._parent = undefined;
   }
 
   override subscribe(
@@ -150,5 +156,6 @@ export abstract class Driver<Event extends string, Tag extends string> {
 }
 
 function start(actor: DrivenActor): void {
+  actor.leaveStoppedParent();
   actor.start();
 }

@@ -110,7 +110,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   override keep(path: string, value: unknown): Promise<void> | undefined {
     if (this.state.isFinal) return undefined;
     const stored = this.ledger?.stepped(this, path, value);
-    void super.keep(path, value);
+    this.keepInMemory(path, value);
     return stored;
   }
 
@@ -124,7 +124,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     const { childKey, outcome } = child;
     if (childKey === undefined) return;
     this.children?.delete(childKey);
-    if (outcome?.status === 'completed') void super.keep(childKey, outcome.value);
+    if (outcome?.status === 'completed') this.keepInMemory(childKey, outcome.value);
     this.#finishRecording();
     this.syncDeadline();
   }
@@ -212,7 +212,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   settle(): void {
     const { outcome } = this;
     const listeners = this.#onSettled ?? [];
-    this.input = this.steps = this.#deadline = this.#onSettled = undefined;
+    this.input = this.steps = this.#onSettled = undefined;
     if (!outcome) return;
     this.host.settled(this, outcome);
     this.parent?.childSettled(this);
@@ -222,6 +222,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   protected override moved(from: ActivityState, event: ActivityEvent): void {
     super.moved(from, event);
     this.syncDeadline();
+    if (!this.attempt) this.#deadline = undefined;
   }
 
   #judge(result: Result): void {

@@ -79,7 +79,7 @@ export class Worker
     const { childKey, outcome } = child;
     if (childKey === undefined || this.children?.get(childKey) !== child) return;
     this.children.delete(childKey);
-    if (outcome?.status === 'completed') void this.keep(childKey, outcome.value);
+    if (outcome?.status === 'completed') this.keepInMemory(childKey, outcome.value);
   }
 
   get isHeld(): boolean {

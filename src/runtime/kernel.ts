@@ -14,6 +14,7 @@ import { Pacer } from '../base/pacer.js';
 import { Turn } from '../base/turn.js';
 import type { Outcome } from '../base/vocabulary.js';
 import { requestOfActivity, requestOfSupervisor } from './actor-requests.js';
+import { CallerTurn } from './caller-turn.js';
 import { Confirmations } from './confirmations.js';
 import { Coverage } from './coverage.js';
 import type { SupervisorOptions } from './definitions.js';
@@ -180,7 +181,7 @@ export class Kernel implements Host, SupervisorHost {
     body: WhilePausedBody<Value>,
   ): Promise<Value> {
     checkWhilePaused(this, options, body);
-    return this.turns.forCaller(caller, options, body);
+    return new CallerTurn(this, caller, options, body).run();
   }
 
   request(activity: Activity, event: AnyEventObject): void {
