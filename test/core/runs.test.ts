@@ -57,9 +57,10 @@ describe('G7: once', () => {
 
   test('a context is useless once its handler has ended', async () => {
     const body = vi.fn();
-    let kept;
-    const { supervisor } = await started({ tasks: { job: (_, ctx) => void (kept = ctx) } });
+    const contexts = [];
+    const { supervisor } = await started({ tasks: { job: (_, ctx) => contexts.push(ctx) } });
     await supervisor.run('job');
+    const [kept] = contexts;
     for (const call of [
       kept.step('late', body),
       kept.checkpoint(),
