@@ -1,0 +1,95 @@
+import type { ServerResponse } from 'node:http';
+import { A, check, checkOptions, rule, show } from '../base/check.js';
+import { LONGEST_TIMER_MS } from '../base/clock.js';
+import { HoldfastError } from '../base/errors.js';
+import type { Scope } from '../base/vocabulary.js';
+import { CONFIRMATION_TIMEOUT_MS } from '../runtime/confirmations.js';
+import type { Kernel } from '../runtime/kernel.js';
+import { ownedKeyOf } from '../runtime/standing-hold.js';
+import type { PauseOptions, Supervisor } from '../runtime/types.js';
+import { type Body, toWire } from './http.js';
+import type { WorkerAction } from './protocol.js';
+import type { Streams } from './streams.js';
+
+const AN_ACTION = A.oneOf('wake', 'cancel', 'start', 'stop', 'enable', 'disable');
+const ANYTHING = rule('any value', () => true);
+
+/** What an operator may ask of the supervisor. Each does what the call of its name does. */
+export class Controls {
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly kernel: Kernel,
+    private readonly streams: Streams,
+  ) {}
+
+  async pause(body: Body, response: ServerResponse): Promise<void> {
+    const { wait = true, timeoutMs = CONFIRMATION_TIMEOUT_MS, ...rest } = body;
+    check('pause.wait', wait, A.boolean);
+    check('pause.timeoutMs', timeoutMs, A.timeLimit);
+    const options: PauseOptions = rest;
+    const stream = this.streams.open(response);
+    const hold = this.supervisor.pause(options);
+    const { owner = 'operator', reason, mode = 'park', scope } = options;
+    const standing = this.kernel.holds.find(ownedKeyOf(owner, scope));
+    // A hold on a settled run has ended already.
+    const info = (confirmed: boolean) => ({
+      ...(standing?.toInfo() ?? { owner, reason, mode, scope, since: this.kernel.time.now() }),
+      confirmed,
+    });
+    const requested = { type: 'requested', hold: info(false) } as const;
+    if (!wait) return stream.end(requested);
+    stream.send(requested);
+    if (standing) stream.reportBlockers(() => this.kernel.confirmations.blockersOf(standing));
+    try {
+      await hold.confirmed({ timeoutMs: Number(timeoutMs) });
+      stream.end({ type: 'confirmed', hold: info(true) });
+    } catch (error) {
+      stream.end({ type: 'error', error: toWire(error) });
+    }
+  }
+
+  async resume(body: Body): Promise<object> {
+    checkOptions('resume', body, { owner: A.name, scope: A.object });
+    const { owner = 'operator', scope } = body as { owner?: string; scope?: Scope };
+    this.kernel.plan.checkScope('resume.scope', scope);
+    const released = this.kernel.holds.find(ownedKeyOf(owner, scope)) !== undefined;
+    await this.supervisor.resume(owner, scope);
+    return { released, holds: this.supervisor.status().holds };
+  }
+
+  cancel(body: Body): object {
+    checkOptions('cancel', body, { runId: A.name, reason: A.text });
+    check('cancel.runId', body.runId, A.name);
+    const runId = String(body.runId);
+    const run = this.supervisor.getRun(runId);
+    if (!run)
+      throw new HoldfastError('UNKNOWN_RUN', `There is no run with the id ${show(runId)}.`, { runId });
+    run.cancel(body.reason);
+    return { run: { ...run.status(), progress: undefined } };
+  }
+
+  async worker(body: Body): Promise<object> {
+    checkOptions('worker', body, {
+      name: A.name,
+      action: AN_ACTION,
+      payload: ANYTHING,
+      timeoutMs: A.timeLimit,
+    });
+    check('worker.name', body.name, A.name);
+    check('worker.action', body.action, AN_ACTION);
+    const worker = this.supervisor.worker(String(body.name));
+    const action = body.action as WorkerAction;
+    const acted = action === 'wake' ? worker.wake(body.payload) : worker[action]();
+    const done = await endsWithin(acted, Number(body.timeoutMs ?? CONFIRMATION_TIMEOUT_MS));
+    return { worker: worker.status(), done };
+  }
+}
+
+function endsWithin(work: unknown, ms: number): Promise<boolean> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, Math.min(ms, LONGEST_TIMER_MS), false).unref();
+    Promise.resolve(work)
+      .finally(() => clearTimeout(timer))
+      .then(() => resolve(true), reject);
+  });
+}

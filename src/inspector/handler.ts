@@ -1,0 +1,115 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { A, checkOptions, rule } from '../base/check.js';
+import { kernelOf } from '../runtime/supervisor.js';
+import type { AnySupervisor, Supervisor } from '../runtime/types.js';
+import { ACCESS_RULES, Access, type AccessOptions, targetOf } from './access.js';
+import { Controls } from './controls.js';
+import { type Body, Rejection, readBody, sendError, sendJson } from './http.js';
+import { Leases } from './leases.js';
+import { Streams } from './streams.js';
+
+/** What the inspector shows and allows, however it is served. */
+export interface InspectorOptions extends AccessOptions {
+  /** Refuses every control, from the page and from the `holdfast` command. Default `false`. */
+  readonly readOnly?: boolean;
+  /** Shows a bounded preview of each run's input, result and error. Default `false`. */
+  readonly showValues?: boolean;
+}
+
+/** Options of `createInspectorHandler`. */
+export interface InspectorHandlerOptions extends InspectorOptions {
+  /** The path that it answers under, as the browser sees it, such as `'/admin/holdfast'`. Default `'/'`. */
+  readonly basePath?: string;
+}
+
+/** A request listener for `node:http`, and a middleware for Express and Connect. */
+export interface InspectorHandler {
+  /** Returns whether the request was under `basePath`. If not, it calls `next` and leaves the response alone. */
+  (request: IncomingMessage, response: ServerResponse, next?: () => void): boolean;
+  /** The page's path with its token. Put your server's origin before it. */
+  readonly path: string;
+  /** Stops watching and answering. It waits for `holdfast exec` clients to let go, for one lease at most. */
+  close(): Promise<void>;
+}
+
+export const INSPECTOR_RULES = { ...ACCESS_RULES, readOnly: A.boolean, showValues: A.boolean };
+const A_PATH = rule('a path such as "/admin/holdfast"', (value) => {
+  return typeof value === 'string' && /^(?=\/)(\/[\w.~%@-]+)*\/?$/.test(value);
+});
+
+/** The inspector as a handler, to mount in a server that the app already has. */
+export function createInspectorHandler(
+  supervisor: AnySupervisor,
+  options: InspectorHandlerOptions = {},
+): InspectorHandler {
+  checkOptions('createInspectorHandler', options, { ...INSPECTOR_RULES, basePath: A_PATH });
+  const kernel = kernelOf(supervisor);
+  const base = (options.basePath ?? '').replace(/\/$/, '');
+  const access = new Access(options);
+  const streams = new Streams();
+  const leases = new Leases(kernel, streams);
+  const controls = new Controls(supervisor as Supervisor, kernel, streams);
+  const unsubscribe = supervisor.on('state.changed', ({ state }) => {
+    if (state === 'stopped') void leases.loseAll('the app shut down');
+  });
+  let closing: Promise<void> | undefined;
+
+  const reads = new Map<string, (query: URLSearchParams) => object>([
+    ['api/status', () => supervisor.status()],
+  ]);
+  /** One that returns nothing has answered by itself. */
+  const writes = new Map<string, (body: Body, response: ServerResponse) => unknown>([
+    ['api/pause', (body, response) => controls.pause(body, response)],
+    ['api/resume', (body) => controls.resume(body)],
+    ['api/cancel', (body) => controls.cancel(body)],
+    ['api/worker', (body) => controls.worker(body)],
+    ['api/exec', (body, response) => leases.take(body, response)],
+    ['api/exec/renew', (body) => leases.renew(body)],
+    ['api/exec/release', (body) => leases.release(body)],
+  ]);
+
+  async function answer(
+    request: IncomingMessage,
+    response: ServerResponse,
+    route: string,
+    query: URLSearchParams,
+  ) {
+    access.checkAddress(request);
+    access.checkToken(request, query);
+    const [read, write] = [reads.get(route), writes.get(route)];
+    if (!read && !write) throw new Rejection('NOT_FOUND', 'The inspector has nothing at this path.');
+    const method = write ? 'POST' : 'GET';
+    if (request.method !== method) throw new Rejection('WRONG_METHOD', `This path takes ${method}.`);
+    if (write && options.readOnly) throw new Rejection('READ_ONLY', 'This inspector is read-only.');
+    const body = write ? await readBody(request) : {};
+    if (closing && !route.startsWith('api/exec/')) throw new Rejection('CLOSED', 'The inspector has closed.');
+    const result = read ? read(query) : await write?.(body, response);
+    if (result !== undefined) sendJson(response, result);
+  }
+
+  function handle(
+    request: IncomingMessage & { originalUrl?: string },
+    response: ServerResponse,
+    next?: () => void,
+  ) {
+    // Express cuts the mount point from `url`, and keeps the whole in `originalUrl`.
+    const { path, query } = targetOf(request.originalUrl ?? request.url ?? '/');
+    if (path !== base && !path.startsWith(`${base}/`)) {
+      next?.();
+      return false;
+    }
+    answer(request, response, path.slice(base.length + 1), query).catch((error) =>
+      sendError(response, error),
+    );
+    return true;
+  }
+
+  function close(): Promise<void> {
+    closing ??= leases.loseAll('the inspector is closing');
+    unsubscribe();
+    streams.close();
+    return closing;
+  }
+
+  return Object.assign(handle, { path: `${base}/?token=${access.token}`, close });
+}

@@ -1,0 +1,3 @@
+export { createInspectorHandler, type InspectorHandler, type InspectorHandlerOptions } from './handler.js';
+export type { InspectorServer } from './listen.js';
+export { type ServeInspectorOptions, serveInspector } from './server.js';

@@ -1,0 +1,137 @@
+import type { ServerResponse } from 'node:http';
+import { nanoid } from 'nanoid';
+import type { WhilePausedOptions } from '../actors/context.js';
+import { A, check, checkOptions, rule } from '../base/check.js';
+import { HoldfastError } from '../base/errors.js';
+import type { Kernel } from '../runtime/kernel.js';
+import { checkWhilePaused } from '../runtime/pause-calls.js';
+import type { StandingHold } from '../runtime/standing-hold.js';
+import { type Body, toWire } from './http.js';
+import type { LineStream, Streams } from './streams.js';
+
+const A_LEASE = rule('a number of milliseconds from 200 to 60000', (value) => {
+  return typeof value === 'number' && value >= 200 && value <= 60_000;
+});
+
+const lost = (why: string) => new HoldfastError('HOLD_LOST', `The hold was lost: ${why}.`);
+
+/**
+ * A `whilePaused` whose body is a client's command.
+ *
+ * 1. Once the client has been told `held`, the body ends only when the client releases it or the lease runs out.
+ *    So a client that ends its command within the lease never overlaps the app's work (G9).
+ * 2. A lost hold is never renewed, and its release reports the loss.
+ */
+class Lease {
+  readonly id = nanoid();
+  /** Resolves when the hold has been released. */
+  readonly ended: Promise<void>;
+  loss: HoldfastError | undefined;
+  readonly #hold: StandingHold | undefined;
+  readonly #expiry: NodeJS.Timeout;
+  #endBody: (() => void) | undefined;
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly stream: LineStream,
+    options: WhilePausedOptions,
+    leaseMs: number,
+  ) {
+    this.#expiry = setTimeout(() => {
+      this.lose(lost(`it was not renewed for ${leaseMs} ms`));
+      this.finish();
+    }, leaseMs).unref();
+    stream.send({ type: 'requested', id: this.id, leaseMs });
+
+    const earlier = new Set(kernel.coverage.exclusives);
+    const paused = kernel.turns.forSupervisor(options, ({ signal }) => this.#body(signal));
+    const hold = kernel.coverage.exclusives.find((each) => !earlier.has(each));
+    this.#hold = hold;
+    if (hold) stream.reportBlockers(() => kernel.confirmations.blockersOf(hold));
+    this.ended = paused
+      .then(
+        () => stream.end({ type: 'released' }),
+        (error) => {
+          this.loss ??= lost('it was never confirmed');
+          stream.end({ type: 'error', error: toWire(error) });
+        },
+      )
+      .finally(() => clearTimeout(this.#expiry));
+  }
+
+  renew(): void {
+    if (this.loss) throw this.loss;
+    this.#expiry.refresh();
+  }
+
+  lose(loss: HoldfastError): void {
+    this.loss ??= loss;
+    this.stream.end({ type: 'error', error: toWire(this.loss) });
+    if (!this.#endBody && this.#hold) void this.kernel.holds.release(this.#hold);
+  }
+
+  finish(): void {
+    if (this.#endBody) this.#endBody();
+    else this.lose(lost('it was released before it was confirmed'));
+  }
+
+  #body(signal: AbortSignal): Promise<void> {
+    if (this.loss) throw this.loss;
+    return new Promise((resolve) => {
+      this.#endBody = resolve;
+      signal.addEventListener('abort', () => this.lose(lost('the cluster can no longer vouch for it')));
+      this.stream.stopReporting();
+      this.stream.send({ type: 'held' });
+    });
+  }
+}
+
+/** The holds of `holdfast exec`. */
+export class Leases {
+  readonly #byId = new Map<unknown, Lease>();
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly streams: Streams,
+  ) {}
+
+  take({ leaseMs = 4000, ...options }: Body, response: ServerResponse): void {
+    check('exec.leaseMs', leaseMs, A_LEASE);
+    checkWhilePaused(this.kernel, options, () => {});
+    const lease = new Lease(this.kernel, this.streams.open(response), options, Number(leaseMs));
+    this.#byId.set(lease.id, lease);
+    void lease.ended.then(() => this.#byId.delete(lease.id));
+    response.on('close', () => {
+      if (!response.writableEnded) lease.lose(lost('its connection closed'));
+    });
+  }
+
+  renew(body: Body): object {
+    this.#find(body).renew();
+    return {};
+  }
+
+  async release(body: Body): Promise<object> {
+    const lease = this.#find(body);
+    lease.finish();
+    const { loss } = lease;
+    await lease.ended;
+    if (loss) throw loss;
+    return {};
+  }
+
+  /** Resolves once every client has released its hold or run out of lease. */
+  async loseAll(why: string): Promise<void> {
+    const leases = [...this.#byId.values()];
+    for (const lease of leases) lease.lose(lost(why));
+    await Promise.all(leases.map((lease) => lease.ended));
+  }
+
+  #find(body: Body): Lease {
+    checkOptions('exec', body, { id: A.name });
+    check('exec.id', body.id, A.name);
+    const lease = this.#byId.get(body.id);
+    if (!lease) throw lost('it has ended');
+    return lease;
+  }
+}
