@@ -1,0 +1,158 @@
+import { type ChildProcess, execFile, type SpawnOptions, spawn } from 'node:child_process';
+import { canListProcesses, listProcesses, listProcessesNow, type ProcessRow } from './process-table.js';
+import { reapAtExit, spareAtExit, updateReaper } from './reaper.js';
+import { realTimeout } from './tether.js';
+
+const LONGEST_POLL_MS = 50;
+const POLLS_BEFORE_SHAKING = 6;
+
+function backOff(polls: number): Promise<void> {
+  return new Promise((resolve) => realTimeout(resolve, Math.min(2 ** polls, LONGEST_POLL_MS)));
+}
+
+/** Returns whether any process was there to get it. */
+function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * A command and all that it starts. The command leads a session and a group of its own. Programs such as `timeout`
+ * and `ninja` make further groups, so each look at the system follows the session and parentage too.
+ */
+export class ProcessTree {
+  readonly child: ChildProcess;
+  groups: ReadonlySet<number> = new Set();
+  #endingWith: 'SIGTERM' | 'SIGKILL' | undefined;
+  readonly #terminated = new Set<number>();
+
+  constructor(command: string, args: readonly string[], options: SpawnOptions) {
+    const hasGroups = process.platform !== 'win32';
+    // The watchdog starts first, so that the command is unknown to it only for the length of one write.
+    if (hasGroups) reapAtExit(this);
+    try {
+      this.child = spawn(command, args, { ...options, detached: hasGroups, windowsHide: true });
+    } catch (error) {
+      spareAtExit(this);
+      throw error;
+    }
+    if (this.child.pid === undefined) spareAtExit(this);
+    else if (hasGroups) this.#setGroups([this.child.pid]);
+  }
+
+  /** Resolves to `true` once the system reports every member stopped, or to `false` once that is not wanted. */
+  async freeze(isWanted: () => boolean): Promise<boolean> {
+    for (let polls = 0; isWanted(); polls++) {
+      // A parent in `vfork` cannot stop until its child, which has stopped, gets as far as `exec`.
+      if (polls > 0 && polls % POLLS_BEFORE_SHAKING === 0) {
+        this.thaw();
+        await backOff(0);
+        if (!isWanted()) break;
+      }
+      const signalled = this.groups;
+      this.#signal('SIGSTOP');
+      const members = this.#follow(await listProcesses());
+      if (members?.every((member) => signalled.has(member.group) && isStopped(member))) return true;
+      await backOff(polls % POLLS_BEFORE_SHAKING);
+    }
+    return false;
+  }
+
+  thaw(): void {
+    this.#signal('SIGCONT');
+  }
+
+  /** Sends SIGTERM, and resolves when every member is gone. `killNow` hurries it. */
+  async end(): Promise<void> {
+    this.#endingWith ??= 'SIGTERM';
+    if (process.platform === 'win32') return this.#endOnWindows();
+    for (let polls = 0; await this.#hasMembers(); polls++) {
+      if (this.#endingWith === 'SIGKILL') this.#signal('SIGKILL');
+      else this.#terminateNewGroups();
+      await backOff(polls);
+    }
+    this.groups = new Set();
+    spareAtExit(this);
+  }
+
+  killNow(): void {
+    this.#endingWith = 'SIGKILL';
+    if (this.groups.size === 0) return;
+    this.#follow(listProcessesNow());
+    this.#signal('SIGKILL');
+    spareAtExit(this);
+  }
+
+  get #isLeaderAlive(): boolean {
+    return this.child.pid !== undefined && this.child.exitCode === null && this.child.signalCode === null;
+  }
+
+  async #hasMembers(): Promise<boolean> {
+    const answers = () => [...this.groups].some((group) => signalGroup(group, 0));
+    if (!canListProcesses()) return this.#isLeaderAlive || answers();
+    const known = [...this.groups];
+    if (this.#follow(await listProcesses())?.length !== 0 || this.#isLeaderAlive) return true;
+    // What still answers is a zombie, or was forked while the listing was being read.
+    if (known.filter((group) => signalGroup(group, 'SIGKILL')).length === 0) return false;
+    return this.#follow(await listProcesses())?.length !== 0;
+  }
+
+  #terminateNewGroups(): void {
+    for (const group of this.groups) {
+      if (this.#terminated.has(group)) continue;
+      this.#terminated.add(group);
+      signalGroup(group, 'SIGTERM');
+      // A frozen process handles no signal until it is continued.
+      signalGroup(group, 'SIGCONT');
+    }
+  }
+
+  async #endOnWindows(): Promise<void> {
+    if (!this.#isLeaderAlive) return;
+    const exited = new Promise((resolve) => this.child.once('exit', resolve));
+    await new Promise((resolve) => execFile('taskkill', ['/pid', `${this.child.pid}`, '/t', '/f'], resolve));
+    this.child.kill();
+    await exited;
+  }
+
+  #signal(signal: NodeJS.Signals): void {
+    for (const group of this.groups) signalGroup(group, signal);
+  }
+
+  /** Finds the members. Groups that have emptied are forgotten, since the system may use their ids again. */
+  #follow(rows: readonly ProcessRow[] | undefined): ProcessRow[] | undefined {
+    const leader = this.child.pid;
+    if (!rows || leader === undefined) return undefined;
+    const groups = new Set(this.groups);
+    const members = new Map<number, ProcessRow>();
+    for (let before = -1; before < members.size; ) {
+      before = members.size;
+      for (const row of rows) {
+        if (!groups.has(row.group) && !groups.has(row.session ?? 0) && !members.has(row.parent)) continue;
+        members.set(row.pid, row);
+        groups.add(row.group);
+      }
+    }
+    this.#setGroups([leader, ...[...members.values()].map((member) => member.group)]);
+    return [...members.values()];
+  }
+
+  #setGroups(ids: readonly number[]): void {
+    const groups = new Set(ids);
+    if (groups.size === this.groups.size && ids.every((id) => this.groups.has(id))) return;
+    this.groups = groups;
+    updateReaper();
+  }
+}
+
+/** When in doubt, it is not (G3). */
+function isStopped(member: ProcessRow): boolean {
+  try {
+    return member.isStopped();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,99 @@
+import type { Line } from '../actors/line.js';
+import type { CancelTimer } from '../base/clock.js';
+import { exitedBadly, labelOf, notStarted } from './process-errors.js';
+import { OutputReader } from './process-output.js';
+import { ProcessTree } from './process-tree.js';
+import type { ProcessOptions, ProcessResult } from './run-process.js';
+import { Tether } from './tether.js';
+
+const MAX_OUTPUT_BYTES = 1024 * 1024;
+/** Shorter than shutdown's default `abortMs`, so that a command which ignores SIGTERM is not reported as stuck. */
+const KILL_GRACE_MS = 1000;
+
+async function start(command: string, args: readonly string[], { cwd, env, input }: ProcessOptions) {
+  const stdin = input === undefined ? 'ignore' : 'pipe';
+  try {
+    const tree = new ProcessTree(command, args, { cwd, env, stdio: [stdin, 'pipe', 'pipe'] });
+    const failure = new Promise((resolve) => tree.child.on('error', resolve));
+    if (tree.child.pid === undefined) throw await failure;
+    // A command need not read its input.
+    tree.child.stdin?.on('error', () => {}).end(input);
+    return tree;
+  } catch (cause) {
+    throw notStarted(command, cwd, cause);
+  }
+}
+
+/** The life of one command, on a line of control of its own. `onOutput` runs only while that line is busy (G3). */
+export async function superviseProcess(
+  line: Line,
+  command: string,
+  args: readonly string[],
+  options: ProcessOptions,
+): Promise<ProcessResult> {
+  const { onPause, onOutput, maxOutputBytes = MAX_OUTPUT_BYTES, killGraceMs = KILL_GRACE_MS } = options;
+  const tree = await start(command, args, options);
+  const { child } = tree;
+  const output = new OutputReader(maxOutputBytes, onOutput && (() => tether.nudge()));
+  let ending: Promise<void> | undefined;
+  let isOver = false;
+  let cancelKill: CancelTimer | undefined;
+
+  async function endTree(): Promise<void> {
+    if (!tether.isAbandoned)
+      cancelKill = line.attempt.activity.host.time.after(killGraceMs, () => tree.killNow());
+    await tree.end();
+    cancelKill?.();
+    child.stdin?.destroy();
+    await output.drain();
+    isOver = true;
+    tether.nudge();
+  }
+
+  function end(): Promise<void> {
+    ending ??= endTree();
+    return ending;
+  }
+
+  function stop(): Promise<void> {
+    output.stopOffering();
+    return end();
+  }
+
+  const tether = new Tether(line, {
+    changed: () => void (tether.isStopped && stop()),
+    abandoned() {
+      // SIGKILL runs none of the command's code, so it is safe even under a `whilePaused` body (G9).
+      cancelKill?.();
+      tree.killNow();
+      void stop();
+    },
+  });
+  const mustFreeze = () => onPause === 'freeze' && !ending && !tether.isFlowing && !tether.isStopped;
+  const hasExited = () => child.exitCode !== null || child.signalCode !== null;
+
+  output.read('stdout', child.stdout);
+  output.read('stderr', child.stderr);
+  child.on('exit', () => tether.nudge());
+  try {
+    while (!tether.isStopped) {
+      // What the command leaves running is ended here, and not by the `exit` event, which may come while frozen.
+      if (hasExited()) void end();
+      if (mustFreeze()) {
+        if (await tree.freeze(mustFreeze)) await tether.park();
+        if (tether.isFlowing) tree.thaw();
+        continue;
+      }
+      const piece = output.take();
+      if (piece) await onOutput?.(piece);
+      else if (isOver) break;
+      else await tether.next();
+    }
+  } finally {
+    await stop();
+    tether.close();
+  }
+  const { exitCode, signalCode: signal } = child;
+  if (exitCode !== 0) throw exitedBadly(labelOf(command, args), { exitCode, signal, ...output.kept });
+  return { exitCode, ...output.kept };
+}
