@@ -10,6 +10,7 @@ export type { RunStatus, SupervisorStatus, WorkerStatus } from './runtime/status
 export type { Store } from './runtime/store.js';
 export { createSupervisor } from './runtime/supervisor.js';
 export type {
+  AnySupervisor,
   DispatchOptions,
   DispatchResult,
   Hold,

@@ -16,7 +16,7 @@ export function branch<Value>(
 ): Promise<Value> {
   const { activity } = parent.attempt;
   const call = new Call<Value>(parent);
-  call.pass(() => {
+  call.passInTurn(() => {
     if (keepAs !== undefined && activity.steps?.has(keepAs)) return call.resolve(activity.steps.get(keepAs));
     const line = new Line(parent.attempt, parent, label, keepAs ?? `${parent.path}/#${escapeName(label)}`);
     call.waitFor('branch');

@@ -45,6 +45,17 @@ export class Call<Value = unknown> {
     else attempt.park(this, proceed);
   }
 
+  /** As `pass`, after a turn of the event loop if one is due. Otherwise a loop of steps would let no pause arrive. */
+  passInTurn(proceed: () => void): void {
+    const { pacer } = this.line.attempt.activity.host;
+    if (this.line.stop || !pacer.isDue()) {
+      this.pass(proceed);
+      return;
+    }
+    this.waitFor('sleep');
+    pacer.next(() => this.pass(proceed));
+  }
+
   /** Returns to the caller, through a safe point. */
   finish(result: Result): void {
     this.pass(() => (result.status === 'completed' ? this.resolve(result.value) : this.reject(result.error)));

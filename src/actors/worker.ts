@@ -53,6 +53,15 @@ export class Worker
     this.tell('wake');
   }
 
+  /** Lets the cycle under way answer the wakes that have come since it began, so that they owe no other. */
+  takeWake(): boolean {
+    if (!this.#wake) return false;
+    this.input = this.#wake.payload;
+    this.#wake = undefined;
+    this.tell('taken');
+    return true;
+  }
+
   cancel(reason?: unknown): void {
     this.cancelReason = reason;
     this.tell('cancel');
@@ -93,7 +102,7 @@ export class Worker
   /** A cycle that was cut short goes on with its finished steps, unless a wake has brought newer work. */
   override openAttempt(): void {
     if (this.#wake) {
-      this.#forgetSteps();
+      this.forgetSteps();
       this.input = this.#wake.payload;
       this.#wake = undefined;
     }
@@ -125,7 +134,7 @@ export class Worker
   countFailed(): void {
     this.cyclesFailed++;
     this.attemptNumber++;
-    this.#forgetSteps();
+    this.forgetSteps();
   }
 
   forgetFailures(): void {
@@ -134,10 +143,10 @@ export class Worker
 
   dropCycle(): void {
     this.input = this.progress = undefined;
-    this.#forgetSteps();
+    this.forgetSteps();
   }
 
-  #forgetSteps(): void {
+  forgetSteps(): void {
     const children = this.children?.values() ?? [];
     this.steps = this.children = undefined;
     this.contextId = '';

@@ -1,4 +1,8 @@
 const SLICE_MS = 5;
+/** A few calls that ran long are more often a cold start than a busy loop, and get longer. */
+const FEW_CALLS = 16;
+const FEW_CALLS_SLICE_MS = 50;
+const TIMELESS_SLICE_CALLS = 4096;
 const CHEAP_STRETCH_MS = 0.25;
 const LONGEST_STRIDE = 128;
 
@@ -24,6 +28,10 @@ export class Pacer {
   #lastLook = 0;
   #stride = 1;
   #untilLook = 0;
+  #calls = 0;
+
+  /** With a clock of the user's own, it counts calls instead of time, so that a test's order never varies. */
+  constructor(private readonly isTimeless: boolean) {}
 
   /** Calls back once every promise that can settle by itself has done so. */
   next(callback: () => void): void {
@@ -43,10 +51,12 @@ export class Pacer {
   }
 
   #look(): boolean {
+    this.#arm();
+    this.#calls += this.#stride;
+    if (this.isTimeless) return this.#calls > TIMELESS_SLICE_CALLS;
     const now = performance.now();
     this.#sliceStart ??= now;
-    this.#arm();
-    if (now - this.#sliceStart > SLICE_MS) return true;
+    if (now - this.#sliceStart > (this.#calls > FEW_CALLS ? SLICE_MS : FEW_CALLS_SLICE_MS)) return true;
     this.#stride = now - this.#lastLook < CHEAP_STRETCH_MS ? Math.min(this.#stride * 2, LONGEST_STRIDE) : 1;
     this.#untilLook = this.#stride;
     this.#lastLook = now;
@@ -58,7 +68,7 @@ export class Pacer {
       const batch = this.#waiting;
       this.#waiting = [];
       this.#cancel = this.#sliceStart = undefined;
-      this.#untilLook = 0;
+      this.#untilLook = this.#calls = 0;
       this.#stride = 1;
       this.epoch++;
       for (const callback of batch) callback();

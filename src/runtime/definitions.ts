@@ -41,6 +41,23 @@ export interface WorkerDefinition<Payload = unknown> {
 /** A table of tasks, by name. */
 export type Tasks = Readonly<Record<string, Handler | TaskOptions>>;
 
+/** A table of tasks with these inputs. It lets a handler's input be inferred from the schema beside it. */
+export type TasksTaking<Inputs> = {
+  readonly [Name in keyof Inputs]:
+    | Handler<Inputs[Name]>
+    | UncheckedTask<Inputs[Name]>
+    | CheckedTask<Inputs[Name]>;
+};
+
+interface UncheckedTask<Input> extends TaskOptions<Input> {
+  readonly input?: undefined;
+}
+
+interface CheckedTask<Input> extends TaskOptions<Input> {
+  readonly input: InputSchema<unknown, Input>;
+  readonly handler: (input: Input, ctx: Context) => unknown;
+}
+
 /** A table of workers, by name. */
 export type Workers = Readonly<Record<string, WorkerDefinition>>;
 

@@ -45,7 +45,6 @@ export type Watcher = (driver: Driver<string, string>, from: State, event: strin
 export class Kernel implements Host, SupervisorHost {
   readonly turn: Turn = new Turn((error) => this.events.report(error, 'actor'));
   readonly events = new Events(this.turn);
-  readonly pacer = new Pacer();
   readonly coverage = new Coverage();
   readonly remembering = new Set<Activity>();
   readonly holds = new Holds(this);
@@ -60,6 +59,7 @@ export class Kernel implements Host, SupervisorHost {
   readonly attached = new Set<AnyActorRef>();
   readonly plan: Plan;
   readonly time: Time;
+  readonly pacer: Pacer;
   readonly registry: Registry;
   readonly gate: Gate;
   readonly waiters: Waiters;
@@ -76,6 +76,7 @@ export class Kernel implements Host, SupervisorHost {
     this.plan = new Plan(options);
     const { store, clock, inspect } = options;
     this.time = new Time(clock);
+    this.pacer = new Pacer(clock !== undefined);
     this.registry = new Registry(this, this.plan.keepSettled);
     this.gate = new Gate(this, new ReadyQueue(this.plan.concurrency, this.plan.tasks.values()));
     this.waiters = new Waiters(this.time, () => this.#syncKeepAlive());

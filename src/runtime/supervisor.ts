@@ -1,6 +1,6 @@
 import { A, check, checkOptions, invalidOption, unknownName } from '../base/check.js';
 import { describeBlockers, HoldfastError } from '../base/errors.js';
-import type { SupervisorOptions, Tasks, Workers } from './definitions.js';
+import type { SupervisorOptions, TasksTaking, Workers } from './definitions.js';
 import type { DispatchQuestion } from './events.js';
 import { Kernel } from './kernel.js';
 import { checkWhilePaused, pause, resume, timeLimitOf } from './pause-calls.js';
@@ -14,10 +14,9 @@ import { createWorkerHandle } from './worker-handle.js';
 const kernels = new WeakMap<object, Kernel>();
 
 /** Makes a supervisor for these tasks and workers. Nothing runs until `start()`. */
-export function createSupervisor<
-  T extends Tasks = Record<never, never>,
-  W extends Workers = Record<never, never>,
->(options?: SupervisorOptions<T, W>): Supervisor<T, W>;
+export function createSupervisor<T, W extends Workers, Inputs>(
+  options?: SupervisorOptions<T & TasksTaking<Inputs>, W>,
+): Supervisor<T, W>;
 export function createSupervisor(options: SupervisorOptions = {}): Supervisor {
   const kernel = new Kernel(options);
   const { registry, intake, lifecycle, events } = kernel;

@@ -86,7 +86,10 @@ export type ChartSnapshot = Snapshot<unknown> & {
 };
 
 /** An XState actor that takes these events. */
-export type HoldfastActor<Event extends EventObject> = ActorRef<ChartSnapshot, Event>;
+export interface HoldfastActor<Event extends EventObject>
+  extends Omit<ActorRef<ChartSnapshot, Event>, 'send'> {
+  send(event: Event): void;
+}
 
 /** What a run's or a worker's actor takes. A `resume` ends only a hold that is scoped to that actor. */
 export type ActivityActorEvent =
@@ -188,5 +191,5 @@ export interface Supervisor<T = Tasks, W = Workers> {
   shutdown(options?: ShutdownOptions): Promise<{ stuck: Blocker[] }>;
 }
 
-/** Any supervisor, whatever its tasks and workers. Entry points take this. */
-export type AnySupervisor = Pick<Supervisor, 'status' | 'shutdown' | 'on'>;
+/** Any supervisor, whatever its tasks and workers: the type for a function that takes one. */
+export type AnySupervisor = Omit<Supervisor, never>;
