@@ -80,8 +80,10 @@ export function messageOf(error: unknown): string {
 }
 
 export function describeBlockers(blockers: readonly Blocker[]): string {
-  const shown = blockers.slice(0, 10).map(({ kind, name, step, busyMs }) => {
-    return `${kind} "${name}"${step === undefined ? '' : ` in "${step}"`} (${Math.round(busyMs)} ms)`;
+  const shown = blockers.slice(0, 10).map(({ kind, name, step, busyMs, node }) => {
+    if (kind === 'node') return `node "${name}" (${step})`;
+    const place = node === undefined ? '' : ` on node "${node}"`;
+    return `${kind} "${name}"${step === undefined ? '' : ` in "${step}"`}${place} (${Math.round(busyMs)} ms)`;
   });
   const more = blockers.length - shown.length;
   return shown.join(', ') + (more > 0 ? ` and ${more} more` : '');

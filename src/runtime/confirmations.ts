@@ -14,6 +14,8 @@ export const CONFIRMATION_TIMEOUT_MS = 5000;
  * 3. The supervisor is `paused` exactly while some unscoped hold is confirmed.
  */
 export class Confirmations {
+  /** What entry points still have to record under a hold. Each calls `judgeSoon` when its answer empties. */
+  readonly unrecorded = new Set<(hold: StandingHold) => Blocker[]>();
   readonly #toJudge = new Set<StandingHold>();
   readonly #awaitingStore = new Set<StandingHold>();
 
@@ -109,7 +111,7 @@ export class Confirmations {
     const { registry, turns, journal, time, lifecycle } = this.kernel;
     const blockers = [...turns.aheadOf(hold), ...[...hold.blockers].map((activity) => activity.toBlocker())];
     if (hold.isGlobal) blockers.push(...registry.tokenBlockers());
-    blockers.push(...lifecycle.leftRunning);
+    blockers.push(...lifecycle.leftRunning, ...this.#unrecordedUnder(hold));
     if (blockers.length === 0 && journal && !journal.hasCommitted(hold.awaitedWrites)) {
       blockers.push(journal.toBlocker(time.now() - hold.since));
     }
@@ -144,12 +146,17 @@ export class Confirmations {
     this.#awaitingStore.delete(hold);
     if (hold.blockers.size > 0 || lifecycle.leftRunning.length > 0) return false;
     if ((hold.isGlobal && registry.tokenCount > 0) || turns.aheadOf(hold).length > 0) return false;
+    if (this.#unrecordedUnder(hold).length > 0) return false;
     hold.isSealing = hold.kind === 'exclusive';
     if (!journal) return true;
     hold.awaitedWrites ??= journal.issued;
     if (journal.hasCommitted(hold.awaitedWrites)) return true;
     this.#awaitingStore.add(hold);
     return false;
+  }
+
+  #unrecordedUnder(hold: StandingHold): Blocker[] {
+    return [...this.unrecorded].flatMap((blockersOf) => blockersOf(hold));
   }
 
   #set(hold: StandingHold, isConfirmed: boolean): void {

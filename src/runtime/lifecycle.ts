@@ -17,6 +17,8 @@ const LEAST_CLOSING_MS = 2000;
 export class Lifecycle {
   /** User code that shutdown gave up on. It may still be running, so no later hold is confirmed. */
   leftRunning: readonly Blocker[] = [];
+  /** Entry points' own closing, after work has ended and before the store closes. None rejects. */
+  readonly closers = new Set<() => Promise<void>>();
   readonly #stuck: Blocker[] = [];
   #starting: Promise<void> | undefined;
   #stored: StoredState | undefined;
@@ -91,19 +93,23 @@ export class Lifecycle {
   closeStore(): void {
     const { journal, supervisor, time, turn } = this.kernel;
     this.#cancelTimer?.();
-    if (!journal) {
+    if (!journal && this.closers.size === 0) {
       turn.later(() => supervisor.send('closed'));
       return;
     }
     const since = time.now();
     const finish = (isWritten: boolean) => {
       if (supervisor.state.isFinal) return;
-      if (!isWritten) this.#stuck.push(journal.toBlocker(time.now() - since));
-      journal.giveUp();
+      if (journal && !isWritten) this.#stuck.push(journal.toBlocker(time.now() - since));
+      journal?.giveUp();
       supervisor.tell('closed');
     };
     this.#cancelTimer = time.after(Math.max(this.#abortMs, LEAST_CLOSING_MS), () => finish(false));
-    void journal.close().then(finish);
+    const close = async () => {
+      if (this.closers.size > 0) await Promise.all([...this.closers].map((closer) => closer()));
+      return (await journal?.close()) ?? true;
+    };
+    void close().then(finish);
   }
 
   finish(): void {

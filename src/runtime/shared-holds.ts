@@ -6,6 +6,8 @@ import type { StoredHold, StoreHost } from './store.js';
 
 /** Follows the holds that a store brings from other processes. */
 export class SharedHolds {
+  /** Entry points that keep runs elsewhere. Each answers whether the run was its own and is now cancelled. */
+  readonly cancellers = new Set<(runId: string, reason: string | undefined) => Promise<boolean>>();
   #listed: readonly StoredHold[] | undefined;
 
   constructor(private readonly kernel: Kernel) {}
@@ -20,7 +22,7 @@ export class SharedHolds {
   }
 
   toHost(): StoreHost {
-    const { time, events, turn, votes, coverage, confirmations } = this.kernel;
+    const { time, events, turn, votes, coverage, confirmations, registry, lifecycle, turns } = this.kernel;
     return {
       now: () => time.now(),
       report: (error) => events.report(error, 'store'),
@@ -35,6 +37,13 @@ export class SharedHolds {
       loseTurns: (reason) => {
         for (const hold of coverage.exclusives) this.#lose(hold, reason);
       },
+      leftRunning: () => [...lifecycle.leftRunning, ...registry.tokenBlockers(), ...turns.runningBlockers()],
+      cancel: async (runId, reason) => {
+        const run = registry.runs.get(runId);
+        run?.cancel(reason);
+        const answers = await Promise.all([...this.cancellers].map((cancel) => cancel(runId, reason)));
+        return run !== undefined || answers.includes(true);
+      },
       holdWhile: (owner, reason, isNeeded) => {
         const remove = votes.add(isNeeded, { owner, reason });
         votes.ask();
@@ -45,7 +54,9 @@ export class SharedHolds {
 
   #blockersOf(key: string): Blocker[] | undefined {
     const hold = this.kernel.holds.find(key);
-    return hold && this.kernel.confirmations.localBlockersOf(hold);
+    const listed = this.#listed?.find((terms) => terms.key === key);
+    if (!hold || !listed || MODE_STRENGTH[hold.mode] < MODE_STRENGTH[listed.mode]) return undefined;
+    return this.kernel.confirmations.localBlockersOf(hold);
   }
 
   apply(listed: readonly StoredHold[]): void {
@@ -59,7 +70,9 @@ export class SharedHolds {
     this.#listed = listed;
     for (const terms of listed) {
       const known = holds.find(terms.key);
-      if (pending.get(terms.key) === 'hold.delete') continue;
+      // A hold that was resumed before it was heard of is in force until the store has forgotten it, like any other.
+      const isInForce = () => [...coverage.all].some(({ key }) => key === terms.key);
+      if (pending.get(terms.key) === 'hold.delete' && isInForce()) continue;
       const wasRetaken =
         known && !pending.has(terms.key) && MODE_STRENGTH[terms.mode] < MODE_STRENGTH[known.mode];
       if (wasRetaken) holds.forget(known);

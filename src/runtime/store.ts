@@ -31,6 +31,10 @@ export interface StoreHost {
   recheck(): void;
   /** Fires the signal of this process's `whilePaused` calls: their holds can no longer be counted on. */
   loseTurns(reason: string): void;
+  /** User code that shutdown gave up on. A node that has any must not deregister. */
+  leftRunning(): readonly Blocker[];
+  /** Cancels a run for an operator. Resolves to whether this process had it. */
+  cancel(runId: string, reason: string | undefined): Promise<boolean>;
   /** Holds this process while `isNeeded`, which is asked at once, at every start and safe point, and on `recheck`. */
   holdWhile(owner: string, reason: string, isNeeded: () => boolean): () => void;
 }

@@ -42,6 +42,8 @@ export class Turns {
     signal.throwIfAborted();
     this.running.add(hold);
     const value = await body({ signal });
+    // A body that blocked the event loop may have outlasted a cluster's lease, with no timer to say so.
+    this.kernel.votes.ask();
     signal.throwIfAborted();
     return value;
   }
