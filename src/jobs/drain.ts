@@ -1,0 +1,160 @@
+import { branch } from '../actors/branch.js';
+import { type Context, LineContext } from '../actors/context.js';
+import type { Line } from '../actors/line.js';
+import type { Worker } from '../actors/worker.js';
+import { show } from '../base/check.js';
+import { HoldfastError, messageOf } from '../base/errors.js';
+import type { Result } from '../base/vocabulary.js';
+import type { Kernel } from '../runtime/kernel.js';
+import { retryInMs } from '../runtime/retry.js';
+import { Bookmark, type FailedEntry } from './bookmark.js';
+import { checkBatch } from './source.js';
+import type { FailedJob, Job, JobId, JobReport, PostTurnOptions } from './types.js';
+
+const DEFAULT_RETRY = { attempts: 4 };
+const LONGEST_MESSAGE = 300;
+
+/** Notes a job's end in the store: with a failure, or without. */
+type Land = (failure: FailedJob | undefined) => Promise<unknown>;
+
+/**
+ * One cycle of a post-turn worker.
+ *
+ * 1. The cursor passes a job only when it has completed or is in the failed list.
+ * 2. A job's end is noted before the safe point that follows it, so a cancel at that point cannot undo it.
+ * 3. It ends only after a scan that found nothing and that began after the latest wake.
+ */
+export class Drain {
+  readonly #line: Line;
+  readonly #worker: Worker;
+  readonly #kernel: Kernel;
+  readonly #bookmark: Bookmark;
+  readonly #counts = { completed: 0, failed: 0 };
+
+  constructor(
+    private readonly options: PostTurnOptions,
+    private readonly ctx: Context,
+  ) {
+    this.#line = LineContext.lineOf(ctx);
+    this.#worker = this.#line.attempt.activity as Worker;
+    this.#kernel = this.#worker.host as Kernel;
+    this.#bookmark = new Bookmark(this.#kernel.values, this.#worker.name);
+  }
+
+  /** It never throws: a restart would read a broken source again and again. The next wake tries it once more. */
+  async run(): Promise<void> {
+    try {
+      while ((await this.#scan()) || this.#takeWake());
+      this.#report({ type: 'drain.ended', status: 'completed', ...this.#counts });
+    } catch (error) {
+      const status = this.#line.cause ? 'stopped' : 'failed';
+      if (status === 'failed') this.#kernel.events.report(error, 'worker', this.#worker.name);
+      this.#report({ type: 'drain.ended', status, ...this.#counts, error });
+    }
+  }
+
+  /** Resolves to whether there was anything to do. */
+  async #scan(): Promise<boolean> {
+    await this.ctx.checkpoint();
+    this.#takeWake();
+    const due = this.#bookmark.failed.find((entry) => entry.isDue);
+    if (due) {
+      await this.#feedAgain(due);
+      return true;
+    }
+    const jobs = await this.#read(this.#bookmark.cursor);
+    for (const job of jobs) {
+      const { id } = job;
+      await this.#feed(job, (failure) => this.#bookmark.pass(id, failure));
+    }
+    return jobs.length > 0;
+  }
+
+  async #feedAgain({ id, after }: FailedEntry): Promise<void> {
+    const land: Land = (failure) =>
+      this.#bookmark.update(id, (entry) => failure && { ...entry, ...failure, isDue: false });
+    const job = (await this.#read(after)).find((each) => each.id === id);
+    if (job) return this.#feed(job, land);
+    const error = new HoldfastError('INVALID_STATE', `The source no longer has the job ${show(id)}.`);
+    return this.#end(id, 0, { status: 'failed', error }, land);
+  }
+
+  async #read(after: JobId | undefined): Promise<readonly Job[]> {
+    const jobs = await branch(this.#line, 'read', (line) => this.options.read(after, new LineContext(line)));
+    this.#worker.forgetSteps();
+    return checkBatch(jobs, after);
+  }
+
+  async #feed(job: Job, land: Land): Promise<void> {
+    const { id } = job;
+    for (let attempt = 1; ; attempt++) {
+      this.#worker.attemptNumber = attempt;
+      // A job's own checkpoints let a pause in, but one that has none must not shut it out.
+      await this.ctx.checkpoint();
+      this.#reportOn({ type: 'job.started', id, attempt });
+      const waitMs = await branch(this.#line, `job ${id}`, async (line) => {
+        const result = await this.#attempt(job, line);
+        if (line.cause) return undefined;
+        const waitMs = result.status === 'failed' ? this.#retryInMs(result.error, attempt) : undefined;
+        if (waitMs === undefined) await this.#end(id, attempt, result, land);
+        else if (result.status === 'failed')
+          this.#reportOn({ type: 'job.retrying', id, attempt, error: result.error, waitMs });
+        return waitMs;
+      });
+      if (waitMs === undefined) return;
+      await this.ctx.sleep(waitMs);
+    }
+  }
+
+  async #attempt(job: Job, line: Line): Promise<Result> {
+    try {
+      return { status: 'completed', value: await this.options.handle(job, new LineContext(line)) };
+    } catch (error) {
+      return { status: 'failed', error };
+    }
+  }
+
+  #retryInMs(error: unknown, attempt: number): number | undefined {
+    try {
+      return retryInMs(this.options.retry ?? DEFAULT_RETRY, error, attempt, this.#kernel.time.now());
+    } catch (thrown) {
+      this.#kernel.events.report(thrown, 'delegate', 'retryOn');
+      return undefined;
+    }
+  }
+
+  async #end(id: JobId, attempts: number, result: Result, land: Land): Promise<void> {
+    const error = result.status === 'failed' ? messageOf(result.error).slice(0, LONGEST_MESSAGE) : undefined;
+    const landed = land(
+      error === undefined ? error : { id, error, attempts, failedAt: this.#kernel.time.now() },
+    );
+    this.#counts[result.status]++;
+    this.#worker.forgetSteps();
+    // A write that fails is reported and tried again by the journal, which holds the supervisor meanwhile.
+    await landed.catch(() => {});
+    this.ctx.progress({ ...this.#counts });
+    this.#reportOn(
+      result.status === 'failed'
+        ? { type: 'job.failed', id, error: result.error }
+        : { type: 'job.completed', id, value: result.value },
+    );
+  }
+
+  /** A wake that comes after the signal has fired belongs to the next drain. */
+  #takeWake(): boolean {
+    return !this.#line.cause && this.#worker.takeWake();
+  }
+
+  /** For reports that another scan will follow, which answers the wake that is taken here. */
+  #reportOn(report: JobReport): void {
+    this.#takeWake();
+    this.#report(report);
+  }
+
+  #report(report: JobReport): void {
+    const reporter = this.#worker.input;
+    if (typeof reporter !== 'function') return;
+    const tell = async () => reporter(report);
+    tell().catch((error) => this.#kernel.events.report(error, 'listener', report.type));
+  }
+}

@@ -1,0 +1,35 @@
+import { A, check, checkOptions } from '../base/check.js';
+import type { WorkerDefinition } from '../runtime/definitions.js';
+import { RETRY_RULES } from '../runtime/retry.js';
+import { Drain } from './drain.js';
+import type { Job, JobReporter, PostTurnOptions } from './types.js';
+
+const drains = new WeakSet<object>();
+
+/** Defines a worker that drains a job source, one job at a time. `postTurnJobs` gives its handle. */
+export function postTurnWorker<J extends Job, Id extends Job['id'] = J['id']>(
+  options: PostTurnOptions<J, Id>,
+): WorkerDefinition<JobReporter>;
+export function postTurnWorker(options: PostTurnOptions): WorkerDefinition<JobReporter> {
+  check('postTurnWorker(options)', options, A.object);
+  checkOptions('postTurnWorker', options, {
+    read: A.function,
+    handle: A.function,
+    retry: A.object,
+    intervalMs: A.delay,
+    tags: A.names,
+  });
+  const { read, handle, retry, intervalMs, tags } = options;
+  check('postTurnWorker.read', read, A.function);
+  check('postTurnWorker.handle', handle, A.function);
+  checkOptions('postTurnWorker.retry', retry, RETRY_RULES);
+  if (retry) check('postTurnWorker.retry.attempts', retry.attempts, RETRY_RULES.attempts);
+
+  const work: WorkerDefinition['work'] = (ctx) => new Drain({ read, handle, retry }, ctx).run();
+  drains.add(work);
+  return { work, intervalMs, tags };
+}
+
+export function isDrain(work: object): boolean {
+  return drains.has(work);
+}
