@@ -48,7 +48,7 @@ export function recoverRuns(kernel: Kernel, stored: Iterable<StoredRun>): void {
     run.outcome = record.withheld ?? (record.crashes > MAX_RECOVERIES ? keptCrashing(record) : undefined);
     run.ledger = ledger;
     ledger?.suspects.add(run);
-    registry.add(run);
+    kernel.runAdded(run);
     recovered.push([run, record.parent !== undefined && !run.parent]);
   }
   for (const [run] of recovered) run.send('admit');

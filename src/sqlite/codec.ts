@@ -1,0 +1,97 @@
+import { parse, stringify } from '../vendor/devalue.js';
+import { type ErrorClass, ErrorClasses } from './error-classes.js';
+import { fieldsOf, isEnumerable, Kinds, VIEWS } from './kinds.js';
+import { Survey } from './survey.js';
+
+export type Decode = (text: string) => unknown;
+
+/** No JSON text begins with it. */
+const DEVALUE_MARK = '~';
+const LONE_SURROGATE = /\p{Surrogate}/gu;
+
+/** An error's class, or whether another object has a prototype, and then its fields. */
+type Fields = [maker: string | boolean, ...fields: [key: string, value: unknown, isEnumerable: boolean][]];
+
+/**
+ * Turns values into text and back: JSON where that is exact, and otherwise devalue's format with two types added.
+ * Neither depends on the version of Node, as `v8.serialize` does.
+ */
+export function createCodec(options: {
+  readonly maxValueBytes?: number | undefined;
+  readonly errorClasses?: Readonly<Record<string, ErrorClass>> | undefined;
+}): { encode(value: unknown, subject: string): string; decode: Decode } {
+  const { maxValueBytes = 16 * 2 ** 20 } = options;
+  const errors = new ErrorClasses(options.errorClasses);
+  const kinds = new Kinds(errors);
+  const kindOf = (value: unknown) =>
+    typeof value === 'object' && value !== null ? kinds.of(value) : undefined;
+
+  const reducers = {
+    // devalue would keep the whole buffer behind a view, and give a Buffer back as a Uint8Array.
+    Bytes(view: ArrayBufferView) {
+      const kind = kindOf(view);
+      if (kind?.is !== 'view') return undefined;
+      return [kind.name, Buffer.from(view.buffer, view.byteOffset, view.byteLength).toString('base64')];
+    },
+    Fields(value: object): Fields | undefined {
+      const kind = kindOf(value);
+      const isRecord = kind?.is === 'Object' || kind?.is === 'null';
+      if (kind?.is !== 'error' && !(isRecord && hasOddFields(value))) return undefined;
+      const fields = fieldsOf(value).map((key): Fields[1] => [
+        key,
+        Reflect.get(value, key),
+        isEnumerable(value, key),
+      ]);
+      return [kind.name ?? kind.is === 'Object', ...fields];
+    },
+  };
+
+  const made = new WeakMap<Fields, object>();
+  const revivers = {
+    Bytes([name, base64]: [keyof typeof VIEWS | 'Buffer', string]) {
+      const { buffer } = new Uint8Array(Buffer.from(base64, 'base64'));
+      return name === 'Buffer' ? Buffer.from(buffer) : Reflect.construct(VIEWS[name], [buffer]);
+    },
+    // In a cycle this is called twice: first with only some of the fields.
+    Fields(stored: Fields) {
+      const [maker, ...fields] = stored;
+      const target: object =
+        made.get(stored) ??
+        (typeof maker === 'string' ? errors.blank(maker) : maker ? {} : Object.create(null));
+      made.set(stored, target);
+      for (const [key, value, enumerable] of fields.filter(Boolean)) {
+        Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
+      }
+      return target;
+    },
+  };
+
+  return {
+    encode(value, subject) {
+      const survey = new Survey(kinds, maxValueBytes, subject);
+      try {
+        survey.visit(value);
+        const text = survey.isJson
+          ? JSON.stringify(value)
+          : DEVALUE_MARK + wellFormed(stringify(value, reducers));
+        if (text.length * 3 > maxValueBytes && Buffer.byteLength(text) > maxValueBytes)
+          throw survey.tooLarge();
+        return text;
+      } catch (error) {
+        throw survey.explain(error);
+      }
+    },
+    decode: (text) => (text.startsWith(DEVALUE_MARK) ? parse(text.slice(1), revivers) : JSON.parse(text)),
+  };
+}
+
+/** devalue drops a field that is not enumerable, and refuses one named `__proto__`. */
+function hasOddFields(value: object): boolean {
+  return (
+    Object.hasOwn(value, '__proto__') || Object.getOwnPropertyNames(value).length > Object.keys(value).length
+  );
+}
+
+function wellFormed(json: string): string {
+  return json.replace(LONE_SURROGATE, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
+}

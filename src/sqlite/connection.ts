@@ -1,0 +1,39 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type Sqlite from 'better-sqlite3';
+import { rule } from '../base/check.js';
+import { HoldfastError } from '../base/errors.js';
+import { loadPeer } from '../base/peer.js';
+
+export type Driver = typeof Sqlite;
+
+/** The driver trims a name, and gives ":memory:" a meaning of its own. */
+export const A_PATH = rule(
+  "a file's path (to keep everything in memory, leave out the store)",
+  (value) => typeof value === 'string' && !/^$|^:memory:$|\s$|\0/.test(value),
+);
+
+export async function loadDriver(): Promise<Driver> {
+  return (await loadPeer('better-sqlite3', 'holdfast/sqlite', () => import('better-sqlite3'))).default;
+}
+
+/** One name for a file, whatever links lead to it. Its folder must exist. */
+export function realPathOf(path: string): string {
+  if (!existsSync(path)) return join(realpathSync(dirname(path)), basename(path));
+  if (statSync(path).isFile()) return realpathSync(path);
+  throw new HoldfastError('STORE_FAILED', `${path} is not a file. A store is one file.`, { path });
+}
+
+/**
+ * Reads one consistent view of a file, and leaves the file and its folder as they were.
+ * A connection that may write would fold an existing log into the file as it closes.
+ * One that may not would leave a new, empty log behind.
+ */
+export function look<Value>(driver: Driver, path: string, read: (db: Sqlite.Database) => Value): Value {
+  const db = new driver(path, { fileMustExist: true, readonly: existsSync(`${path}-wal`) });
+  try {
+    return db.transaction(() => read(db))();
+  } finally {
+    db.close();
+  }
+}

@@ -1,0 +1,169 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Database } from 'better-sqlite3';
+import { A, check, checkOptions, invalidOption, isRecord, rule } from '../base/check.js';
+import { HoldfastError } from '../base/errors.js';
+import { type HoldInfo, MODE_STRENGTH, type Scope } from '../base/vocabulary.js';
+import { ownedKeyOf } from '../runtime/standing-hold.js';
+import type { StoredHold } from '../runtime/store.js';
+import type { PauseOptions } from '../runtime/types.js';
+import { disabledKey } from '../runtime/values.js';
+import { A_PATH, type Driver, loadDriver, look, realPathOf } from './connection.js';
+import { failure, reading } from './failure.js';
+import { versionOf } from './format.js';
+import { HoldTable } from './hold-table.js';
+import { isLocked } from './lock.js';
+import { type Owner, own, ownerOf } from './owned-file.js';
+import { ValueTable } from './value-table.js';
+
+type StoredRunState = 'queued' | 'delayed' | 'begun' | 'withheld' | 'completed' | 'failed' | 'cancelled';
+
+/** What a store's file says, as plain JSON. */
+export interface StoreStatus {
+  /** Whether a supervisor has the file open. */
+  readonly app: 'up' | 'down';
+  /** The app's process, while it is up. */
+  readonly process?: Owner;
+  /** The file cannot show that a live app is still, so under an unscoped hold that app is `pausing`. */
+  readonly state: 'running' | 'pausing' | 'paused' | 'stopped';
+  /** They count as confirmed only while the app is down. */
+  readonly holds: readonly HoldInfo[];
+  /** Runs that have begun and not settled. Tokens are not stored. */
+  readonly active: number;
+  /** Runs by state. Settled ones count until they are pruned. */
+  readonly runs: Readonly<Record<StoredRunState, number>>;
+  /** Unsettled runs by task. */
+  readonly tasks: Readonly<Record<string, number>>;
+  readonly disabledWorkers: readonly string[];
+}
+
+const A_SCOPE = rule('one of { task }, { worker }, { tag } or { run }, with a name', (value) => {
+  const [entry, ...more] = isRecord(value) ? Object.entries(value) : [];
+  return !!entry && more.length === 0 && /^(task|worker|tag|run)$/.test(entry[0]) && A.name.accepts(entry[1]);
+});
+const PAUSE_RULES = {
+  owner: A.name,
+  reason: A.text,
+  mode: A.oneOf(...Object.keys(MODE_STRENGTH)),
+  scope: A_SCOPE,
+  expiresInMs: A.delay,
+};
+
+/** Reads a store from any process, whether its app is up or down. It changes nothing. */
+export function readStoreStatus(path: string): Promise<StoreStatus> {
+  return withStore(path, (driver, file) =>
+    look(driver, file, (db) => {
+      const stored = reading(file, () => contentsOf(db));
+      // Asked last: if no app has the file now, none can start without seeing these holds.
+      const isUp = isLocked(driver, file);
+      const isHeld = stored.holds.some((hold) => !hold.scope);
+      return {
+        app: isUp ? 'up' : 'down',
+        ...(isUp && { process: ownerOf(db) }),
+        state: isUp ? (isHeld ? 'pausing' : 'running') : isHeld ? 'paused' : 'stopped',
+        ...stored,
+        holds: stored.holds.map((hold) => infoOf(hold, !isUp)),
+      };
+    }),
+  );
+}
+
+/** Stores a hold while the app is down, so that it starts paused. Rejects with `STORE_LOCKED` while it is up. */
+export async function pauseStore(path: string, options: PauseOptions = {}): Promise<HoldInfo> {
+  checkOptions('pause', options, PAUSE_RULES);
+  const { owner = 'operator', reason, mode = 'park', scope, expiresInMs = Infinity } = options;
+  if (expiresInMs < Infinity && options.owner === undefined) {
+    throw invalidOption(
+      'pause.expiresInMs',
+      "needs an explicit owner, or it would share the operator's hold",
+    );
+  }
+  return changeHolds(path, (holds) => {
+    const key = ownedKeyOf(owner, scope);
+    const now = Date.now();
+    const old = standing(holds, now).find((hold) => hold.key === key);
+    const expiresAt = Math.max(now + expiresInMs, old ? (old.expiresAt ?? Infinity) : 0);
+    const hold: StoredHold = {
+      key,
+      kind: 'owned',
+      owner,
+      ...((reason ?? old?.reason) !== undefined && { reason: reason ?? old?.reason }),
+      mode: old && MODE_STRENGTH[old.mode] > MODE_STRENGTH[mode] ? old.mode : mode,
+      ...(scope && { scope }),
+      since: old?.since ?? now,
+      ...(expiresAt < Infinity && { expiresAt }),
+    };
+    holds.put(hold);
+    return infoOf(hold, true);
+  });
+}
+
+/** Ends one owner's stored hold while the app is down. Resolves to whether there was one. */
+export async function resumeStore(path: string, owner = 'operator', scope?: Scope): Promise<boolean> {
+  checkOptions('resume', { owner, scope }, PAUSE_RULES);
+  return changeHolds(path, (holds) => holds.delete(ownedKeyOf(owner, scope)));
+}
+
+/** A mistyped path must not give a new, paused store that no app reads. */
+async function withStore<Value>(name: string, use: (driver: Driver, path: string) => Value): Promise<Value> {
+  check('path', name, A_PATH);
+  const driver = await loadDriver();
+  const path = resolve(name);
+  try {
+    if (existsSync(path) && look(driver, realPathOf(path), versionOf) > 0)
+      return use(driver, realPathOf(path));
+    throw new HoldfastError(
+      'STORE_FAILED',
+      `There is no store at ${path}. An app makes it when it first starts.`,
+      {
+        path,
+      },
+    );
+  } catch (error) {
+    throw failure('read', path, error);
+  }
+}
+
+function changeHolds<Value>(name: string, change: (holds: HoldTable) => Value): Promise<Value> {
+  return withStore(name, (driver, path) => {
+    const [file, answer] = own(driver, path, 'full', (owned) => {
+      return [owned, reading(path, () => change(new HoldTable(owned.db)))] as const;
+    });
+    file.close();
+    return answer;
+  });
+}
+
+function contentsOf(db: Database) {
+  const now = Date.now();
+  const counts = (sql: string, ...values: number[]) =>
+    Object.fromEntries(
+      db
+        .prepare<number[], [string, number]>(sql)
+        .raw()
+        .all(...values),
+    );
+  const state =
+    "iif(withheld NOT NULL, 'withheld', iif(has_begun, 'begun', iif(due_at > ?, 'delayed', 'queued')))";
+  const prefix = disabledKey('');
+  const workers = [...new ValueTable(db).all(JSON.parse, prefix)];
+  return {
+    holds: standing(new HoldTable(db), now),
+    active: db.prepare<[], number>('SELECT count(*) FROM runs WHERE has_begun').pluck().get() ?? 0,
+    runs: {
+      ...{ queued: 0, delayed: 0, begun: 0, withheld: 0, completed: 0, failed: 0, cancelled: 0 },
+      ...counts(`SELECT ${state}, count(*) FROM runs GROUP BY 1`, now),
+      ...counts('SELECT status, count(*) FROM settled GROUP BY 1'),
+    },
+    tasks: counts("SELECT terms ->> 'task', count(*) FROM runs GROUP BY 1"),
+    disabledWorkers: workers.filter(([, isDisabled]) => isDisabled).map(([key]) => key.slice(prefix.length)),
+  };
+}
+
+function standing(holds: HoldTable, now: number): StoredHold[] {
+  return holds.all().filter(({ expiresAt = Infinity }) => expiresAt > now);
+}
+
+function infoOf({ key: _key, kind: _kind, ...terms }: StoredHold, confirmed: boolean): HoldInfo {
+  return { ...terms, confirmed };
+}
