@@ -1,0 +1,108 @@
+import type { ActorOptions, AnyActorLogic, AnyActorRef, AnyEventObject } from 'xstate';
+import { show } from '../base/check.js';
+import type { CancelTimer, Time } from '../base/clock.js';
+import { HoldfastError } from '../base/errors.js';
+import type { Turn } from '../base/turn.js';
+import {
+  type ConsoleEffect,
+  type ConsoleEvent,
+  type ConsoleTag,
+  consoleMachine,
+} from '../machines/console.js';
+import { Chart } from './chart.js';
+import { Driver } from './driver.js';
+
+const EXIT_WINDOW_MS = 2000;
+
+type OwnEffect = 'startExitWindow' | 'clearExitWindow' | 'ignore';
+
+/** The effects that reach the terminal and the app. */
+export type ConsoleWorld = Record<Exclude<ConsoleEffect, OwnEffect> | 'redraw', () => void>;
+
+/** What the console's actor needs of the runtime around it. */
+export interface ConsoleHost {
+  readonly turn: Turn;
+  readonly time: Time;
+  readonly rootActor: AnyActorRef;
+}
+
+const chart = new Chart<ConsoleTag>(consoleMachine);
+
+export class ConsoleDriver
+  extends Driver<ConsoleEvent, ConsoleTag>
+  implements Record<ConsoleEffect, () => void>
+{
+  #cancelExitWindow: CancelTimer | undefined;
+
+  constructor(
+    private readonly host: ConsoleHost,
+    private readonly world: ConsoleWorld,
+  ) {
+    super(chart);
+  }
+
+  get chart(): Chart<ConsoleTag> {
+    return chart;
+  }
+
+  get turn(): Turn {
+    return this.host.turn;
+  }
+
+  /** Throws unless the machine has a transition for the event. */
+  require(event: ConsoleEvent): void {
+    if (this.#takes(event)) return;
+    const state = this.state.name;
+    const message = `The console is ${state}, and takes no "${event}" event in that state.`;
+    throw new HoldfastError('ILLEGAL_TRANSITION', message, { details: { state, event } });
+  }
+
+  demand(event: ConsoleEvent): void {
+    this.require(event);
+    this.tell(event);
+  }
+
+  /** For what happens all the time, such as a key or a piece of text: inspectors hear only of those that matter. */
+  offer(event: ConsoleEvent): void {
+    if (this.#takes(event)) this.tell(event);
+  }
+
+  takeTerminal = () => this.world.takeTerminal();
+  releaseTerminal = () => this.world.releaseTerminal();
+  clearDraft = () => this.world.clearDraft();
+  shutDownApp = () => this.world.shutDownApp();
+  close = () => this.world.close();
+  // These two run user code, which stays out of a transition.
+  cancelWork = () => this.turn.later(() => this.world.cancelWork());
+  cancelJobs = () => this.turn.later(() => this.world.cancelJobs());
+  clearExitWindow = () => this.#cancelExitWindow?.();
+  ignore = () => {};
+
+  startExitWindow(): void {
+    this.#cancelExitWindow = this.host.time.after(EXIT_WINDOW_MS, () => this.tell('elapsed'), 'background');
+  }
+
+  protected actorOptions(): ActorOptions<AnyActorLogic> {
+    return { id: 'console', parent: this.host.rootActor };
+  }
+
+  protected receive({ type }: AnyEventObject): void {
+    if (type === 'pause' || type === 'resume') this.turn.run(() => this.demand(type));
+    else if (type === 'cancel' || type === 'shutdown') this.tell(type);
+    else {
+      const message = `The console takes no ${show(type)} event. It takes pause, resume, cancel and shutdown.`;
+      throw new HoldfastError('ILLEGAL_TRANSITION', message, {
+        details: { state: this.state.name, event: type },
+      });
+    }
+  }
+
+  protected moved(): void {
+    this.world.redraw();
+  }
+
+  #takes(event: ConsoleEvent): boolean {
+    const { next, effects } = chart.step(this.state, event, this);
+    return next !== this.state || effects.length > 0;
+  }
+}

@@ -1,0 +1,72 @@
+import { A, check, checkOptions, isRecord } from '../base/check.js';
+import { kernelOf } from '../runtime/supervisor.js';
+import type { AnySupervisor, Supervisor } from '../runtime/types.js';
+import { inForeground, runInForeground } from './foreground.js';
+import { edit, runProgram } from './programs.js';
+import { Session } from './session.js';
+import { SIGNAL_RULES } from './signals.js';
+import type { Console, ConsoleOptions, ConsoleState, RunOptions } from './types.js';
+
+const A_TONE = A.oneOf('dim', 'success', 'warning', 'error');
+const RULES = {
+  ...SIGNAL_RULES,
+  prompt: A.text,
+  history: {
+    expected: 'an array of strings',
+    accepts: (value: unknown) => Array.isArray(value) && value.every(A.text.accepts),
+  },
+  jobs: {
+    expected: 'an object with cancel() and a boolean isRunning',
+    accepts: (value: unknown) =>
+      isRecord(value) && A.function.accepts(value.cancel) && A.boolean.accepts(value.isRunning),
+  },
+  jobsLabel: A.text,
+  urgent: A.objectWith('matches', 'handle'),
+  showErrors: A.boolean,
+  signals: A.boolean,
+  input: A.objectWith('on', 'pause', 'resume'),
+  output: A.objectWith('on', 'write'),
+};
+
+/** Takes the terminal for a prompt, streamed answers and a status line. It closes when the supervisor shuts down. */
+export function createConsole<T, W>(supervisor: Supervisor<T, W>, options?: ConsoleOptions): Console<T>;
+export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions = {}): Console {
+  checkOptions('createConsole', options, RULES);
+  const session = new Session(kernelOf(supervisor), options);
+  const { driver } = session;
+  return {
+    actor: driver.actor,
+    get state() {
+      return driver.state.name as ConsoleState;
+    },
+    get history() {
+      return session.reader.history;
+    },
+    async readLine(prompt) {
+      if (prompt !== undefined) check('readLine(prompt)', prompt, A.text);
+      return session.readLine(prompt);
+    },
+    async *lines() {
+      for (let line = await session.readLine(); line !== undefined; line = await session.readLine())
+        yield line;
+    },
+    print(text, tone) {
+      check('print(text)', text, A.text);
+      if (tone !== undefined) check('print(tone)', tone, A_TONE);
+      session.display.print(text, tone);
+    },
+    run: (task: string, input?: unknown, given?: RunOptions) => runInForeground(session, task, input, given),
+    stream: (label, work) => inForeground(session, 'stream', label, work),
+    progress: (label, work) => inForeground(session, 'progress', label, work),
+    pause: () => driver.demand('pause'),
+    resume: () => driver.demand('resume'),
+    runProgram: (command, args) => runProgram(session, command, args),
+    edit: (text) => edit(session, text),
+    close: () => driver.offer('shutdown'),
+    shutdown() {
+      const ending = session.teardown.begin();
+      driver.offer('shutdown');
+      return ending;
+    },
+  };
+}

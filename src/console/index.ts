@@ -1,0 +1,3 @@
+export { createConsole } from './console.js';
+export { handleSignals, type SignalOptions } from './signals.js';
+export type { Console, ConsoleOptions, ConsoleState, Foreground, Progress, Tone } from './types.js';

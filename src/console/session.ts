@@ -1,0 +1,266 @@
+import type { ChildProcess } from 'node:child_process';
+import type { State } from '../actors/chart.js';
+import { ConsoleDriver, type ConsoleWorld } from '../actors/console.js';
+import { HoldfastError, messageOf } from '../base/errors.js';
+import type { ConsoleTag } from '../machines/console.js';
+import type { Kernel } from '../runtime/kernel.js';
+import { Display, type Shown } from './display.js';
+import { JobControl } from './job-control.js';
+import { Keyboard } from './keyboard.js';
+import { LinePipe } from './line-pipe.js';
+import type { Reader, ReaderEvents } from './reader.js';
+import { Screen } from './screen.js';
+import { Teardown } from './signals.js';
+import type { ConsoleOptions, Input, Output } from './types.js';
+
+/** How many typed lines may wait for the app. */
+const TYPED_AHEAD_LIMIT = 10_000;
+const inputsInUse = new WeakSet<Input>();
+
+/** Wires one console's parts together, and performs its machine's effects. */
+export class Session implements ConsoleWorld, Shown {
+  readonly driver: ConsoleDriver;
+  readonly display: Display;
+  readonly reader: Reader;
+  readonly teardown: Teardown;
+  /** The program that has the terminal. */
+  program: ChildProcess | undefined;
+  readonly #input: Input;
+  readonly #output: Output;
+  readonly #screen: Screen;
+  readonly #jobControl: JobControl;
+  readonly #isInteractive: boolean;
+  readonly #subscriptions: (() => void)[];
+  readonly #removeSignals: (() => void) | undefined;
+  #lines: string[] = [];
+  #question: { prompt: string; answer(line: string | undefined): void } | undefined;
+  #hasInputEnded = false;
+  #hasTerminal = false;
+
+  constructor(
+    readonly kernel: Kernel,
+    private readonly options: ConsoleOptions,
+  ) {
+    const { input = process.stdin, output = process.stdout, history = [], signals = true } = options;
+    if (inputsInUse.has(input))
+      throw new HoldfastError('INVALID_STATE', 'This input has a console already. Close that first.');
+    inputsInUse.add(input);
+    this.#input = input;
+    this.#output = output;
+    this.#isInteractive = Boolean(input.isTTY && output.isTTY) && process.env.TERM !== 'dumb';
+    const driver = new ConsoleDriver(kernel, this);
+    this.driver = driver;
+    this.teardown = new Teardown(kernel, options);
+    this.#screen = new Screen(output, () => driver.offer('quit'));
+    this.display = new Display(kernel, this.#screen, this.#isInteractive, this);
+    this.#jobControl = new JobControl(
+      {
+        pause: () => driver.offer('pause'),
+        resume: () => driver.offer('resume'),
+        wasContinued: () => this.#retake(),
+      },
+      signals && this.#isInteractive && input === process.stdin && process.platform !== 'win32',
+    );
+    const events = this.#readerEvents();
+    this.reader = this.#isInteractive
+      ? new Keyboard(input, this.#screen, history, { ...events, suspend: () => this.#jobControl.suspend() })
+      : new LinePipe(input, history, events);
+    this.#subscriptions = [...this.display.subscribe(), ...this.#subscribe()];
+    // While a program has the terminal, Ctrl-C is meant for it.
+    const interrupt = () => void (this.program ?? driver.offer('interrupt'));
+    if (signals) {
+      this.#removeSignals = this.teardown.listen({
+        quit: () => this.#quit(),
+        ...(input.isTTY && { interrupt }),
+      });
+    }
+    kernel.attached.add(driver.actor);
+    this.takeTerminal();
+    if (kernel.isStopping) driver.tell('shutdown');
+  }
+
+  get state(): State<ConsoleTag> {
+    return this.driver.state;
+  }
+
+  get prompt(): string {
+    return this.#question?.prompt ?? this.options.prompt ?? '> ';
+  }
+
+  get linesWaiting(): number {
+    return this.#lines.length;
+  }
+
+  get runningJobs(): string | undefined {
+    const { jobs, jobsLabel = 'polishing' } = this.options;
+    try {
+      return jobs?.isRunning ? jobsLabel : undefined;
+    } catch {
+      // Reporting it would print, which redraws and asks again.
+      return undefined;
+    }
+  }
+
+  readLine(prompt = this.prompt): Promise<string | undefined> {
+    if (this.state.isFinal) return Promise.resolve(undefined);
+    this.driver.require('read');
+    return new Promise((answer) => {
+      this.#question = { prompt, answer };
+      this.driver.tell('read');
+      if (this.#input.isTTY && !this.#isInteractive) this.display.append(prompt);
+      this.#answerSoon();
+    });
+  }
+
+  takeTerminal(): void {
+    this.#hasTerminal = true;
+    this.reader.attach();
+    this.#jobControl.attach();
+    this.#output.on('resize', this.redraw);
+    this.display.transcript.flush();
+    this.redraw();
+    this.#answerSoon();
+  }
+
+  releaseTerminal(): void {
+    if (!this.#hasTerminal) return;
+    this.#hasTerminal = false;
+    this.#screen.write('');
+    this.display.transcript.keep();
+    this.#output.off('resize', this.redraw);
+    this.#jobControl.detach();
+    this.reader.detach();
+  }
+
+  readonly redraw = () => this.display.redraw();
+
+  cancelWork(): void {
+    this.#lines = this.#isInteractive ? [] : this.#lines;
+    this.display.work?.stop.abort(new HoldfastError('CANCELLED', 'It was cancelled at the console.'));
+  }
+
+  cancelJobs(): void {
+    this.#contain('jobs.cancel', () => this.options.jobs?.cancel());
+    this.redraw();
+  }
+
+  clearDraft(): void {
+    this.reader.clearDraft();
+  }
+
+  shutDownApp(): void {
+    this.teardown.beginExit();
+  }
+
+  close(): void {
+    this.program?.kill();
+    this.releaseTerminal();
+    this.display.transcript.close();
+    for (const unsubscribe of this.#subscriptions) unsubscribe();
+    if (!this.teardown.isUnderWay) this.#removeSignals?.();
+    this.kernel.attached.delete(this.driver.actor);
+    inputsInUse.delete(this.#input);
+    this.#question?.answer(undefined);
+    this.#question = undefined;
+  }
+
+  #quit(): void {
+    if (this.state.isFinal) this.shutDownApp();
+    else this.driver.tell('quit');
+  }
+
+  /** After a SIGSTOP, the shell has written and has put the terminal's modes back. */
+  #retake(): void {
+    this.#screen.forgetFrame();
+    this.releaseTerminal();
+    this.takeTerminal();
+  }
+
+  #subscribe(): (() => void)[] {
+    const { events } = this.kernel;
+    const close = () => this.driver.offer('shutdown');
+    process.on('exit', close).on('uncaughtExceptionMonitor', this.#makeWayForCrash);
+    const subscriptions = [
+      () => void process.off('exit', close).off('uncaughtExceptionMonitor', this.#makeWayForCrash),
+      events.on('state.changed', () => this.kernel.isStopping && close()),
+    ];
+    if (this.options.showErrors === false) return subscriptions;
+    const onError = events.on('error', ({ error, source, name }) => {
+      this.display.print(
+        `${source}${name === undefined ? '' : ` "${name}"`} failed: ${messageOf(error)}`,
+        'error',
+      );
+    });
+    return [...subscriptions, onError];
+  }
+
+  /** Erasing the frame at exit must not erase the report of the crash. */
+  readonly #makeWayForCrash = () => this.#screen.write('');
+
+  #readerEvents(): ReaderEvents {
+    return {
+      line: (line) => this.#take(line),
+      ended: () => {
+        this.#hasInputEnded = true;
+        this.#answerSoon();
+      },
+      key: (event) => {
+        this.driver.offer(event);
+        this.redraw();
+      },
+      refused: (problem) => {
+        this.display.print(problem, 'error');
+        this.#answerSoon();
+      },
+    };
+  }
+
+  #take(line: string): void {
+    const { urgent } = this.options;
+    if (
+      this.#isInteractive &&
+      this.state.is.busy &&
+      this.#contain('urgent.matches', () => urgent?.matches(line))
+    ) {
+      this.display.print(this.prompt + line);
+      this.#contain('urgent.handle', () => urgent?.handle(line));
+    } else if (this.#isInteractive && this.#lines.length >= TYPED_AHEAD_LIMIT) {
+      this.display.print(`That line was left out: at most ${TYPED_AHEAD_LIMIT} may wait.`, 'error');
+    } else {
+      this.#lines.push(line);
+      this.#answer();
+    }
+  }
+
+  #answerSoon(): void {
+    queueMicrotask(() => this.#answer());
+  }
+
+  #answer(): void {
+    const question = this.#question;
+    if (!question || !this.state.is.reading || this.state.is.paused) return;
+    const line = this.#lines.shift();
+    if (line === undefined) {
+      if (this.#hasInputEnded) this.#quit();
+      else this.reader.want();
+      return;
+    }
+    if (this.#isInteractive) this.display.print(question.prompt + line);
+    else if (this.#input.isTTY) this.display.transcript.lineWasEnded();
+    this.#question = undefined;
+    this.driver.tell('submit');
+    question.answer(line);
+  }
+
+  /** Runs the app's code, which may throw or reject (G12). */
+  #contain(name: string, call: () => unknown): unknown {
+    const report = (error: unknown) => this.kernel.events.report(error, 'listener', name);
+    try {
+      const result = call();
+      Promise.resolve(result).catch(report);
+      return result;
+    } catch (error) {
+      return report(error);
+    }
+  }
+}

@@ -1,0 +1,106 @@
+import { constants } from 'node:os';
+import { A, checkOptions } from '../base/check.js';
+import { describeBlockers } from '../base/errors.js';
+import type { Blocker } from '../base/vocabulary.js';
+import type { Kernel } from '../runtime/kernel.js';
+import { kernelOf } from '../runtime/supervisor.js';
+import type { AnySupervisor, ShutdownOptions } from '../runtime/types.js';
+import { oneLine } from './text.js';
+
+/** Options of `handleSignals`. */
+export interface SignalOptions extends ShutdownOptions {
+  /** Runs first, such as to close a server. The supervisor shuts down when it ends, or after `graceMs`. */
+  readonly beforeShutdown?: () => unknown;
+}
+
+export const SIGNAL_RULES = { graceMs: A.timeLimit, abortMs: A.timeLimit, beforeShutdown: A.function };
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** npm passes on a signal that the whole process group got, and a closing terminal sends several. They count as one. */
+const ECHO_MS = 100;
+/** How long the app has for its own clean-up, when stuck work keeps the process from ending. */
+const LAST_WORDS_MS = 1000;
+
+export const exitCodeOf = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
+
+/**
+ * SIGINT, SIGTERM and SIGHUP shut the supervisor down, and a second signal ends the process at once.
+ * The handlers go when the supervisor has stopped, or when the returned function is called.
+ */
+export function handleSignals(supervisor: AnySupervisor, options: SignalOptions = {}): () => void {
+  checkOptions('handleSignals', options, SIGNAL_RULES);
+  const teardown = new Teardown(kernelOf(supervisor), options);
+  return teardown.listen({ quit: () => teardown.beginExit() });
+}
+
+/** The way out of an app: its own hook, then the supervisor's shutdown. */
+export class Teardown {
+  #ending: Promise<{ stuck: Blocker[] }> | undefined;
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly options: SignalOptions,
+  ) {}
+
+  get isUnderWay(): boolean {
+    return this.#ending !== undefined || this.kernel.isStopping;
+  }
+
+  begin(): Promise<{ stuck: Blocker[] }> {
+    const { graceMs, abortMs } = this.options;
+    this.#ending ??= this.#runHook().then(() => this.kernel.lifecycle.shutdown({ graceMs, abortMs }));
+    return this.#ending;
+  }
+
+  /** As `begin`, for when the process was asked to end: work that will not stop must not keep it alive. */
+  beginExit(): void {
+    void this.begin().then(({ stuck }) => {
+      if (stuck.length === 0) return;
+      console.error(oneLine(`Shutdown gave up on ${describeBlockers(stuck)}.`));
+      process.exitCode ||= 1;
+      setTimeout(() => process.exit(), LAST_WORDS_MS).unref();
+    });
+  }
+
+  /** `interrupt` takes SIGINT instead of `quit`, until the teardown begins. */
+  listen({ quit, interrupt }: { quit: () => void; interrupt?: () => void }): () => void {
+    if (this.kernel.supervisor.state.isFinal) return () => {};
+    let last: { signal: string; at: number } | undefined;
+    let wasSignalled = false;
+    const onSignal = (signal: NodeJS.Signals) => {
+      const at = performance.now();
+      if (last?.signal === signal && at - last.at < ECHO_MS) return;
+      last = { signal, at };
+      if (wasSignalled || (signal === 'SIGINT' && this.isUnderWay)) process.exit(exitCodeOf(signal));
+      else if (signal === 'SIGINT' && interrupt) interrupt();
+      else {
+        wasSignalled = true;
+        quit();
+      }
+    };
+    const remove = () => {
+      unsubscribe();
+      for (const signal of SIGNALS) process.off(signal, onSignal);
+    };
+    const unsubscribe = this.kernel.events.on('state.changed', ({ state }) => {
+      if (state !== 'stopped') return;
+      // Without a handler, the echo of the signal would kill the process in the app's own clean-up.
+      if (wasSignalled) setTimeout(remove, ECHO_MS).unref();
+      else remove();
+    });
+    for (const signal of SIGNALS) process.on(signal, onSignal);
+    return remove;
+  }
+
+  #runHook(): Promise<void> {
+    const { beforeShutdown, graceMs = 5000 } = this.options;
+    if (!beforeShutdown || this.kernel.isStopping) return Promise.resolve();
+    return new Promise((resolve) => {
+      const cancelTimer = this.kernel.time.after(graceMs, resolve);
+      void Promise.resolve()
+        .then(beforeShutdown)
+        .catch((error) => this.kernel.events.report(error, 'listener', 'beforeShutdown'))
+        .then(cancelTimer)
+        .then(resolve);
+    });
+  }
+}
