@@ -1,0 +1,102 @@
+import { createSupervisor } from 'holdfast';
+import { alternate, figure, microsEach, target } from '../report.mjs';
+
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+async function withSupervisor(options, measure) {
+  const supervisor = createSupervisor({ maxQueued: Infinity, ...options });
+  await supervisor.start();
+  const sample = await measure(supervisor);
+  await supervisor.shutdown();
+  return sample;
+}
+
+async function compare(title, [smallName, small], [largeName, large], rounds = 7) {
+  const costs = await alternate({ small, large }, rounds);
+  console.log(title);
+  figure(smallName, costs.small, 'µs');
+  figure(largeName, costs.large, 'µs');
+  target('ratio', costs.large / costs.small, 2);
+}
+
+const sized = (measure, ...counts) => counts.map((count) => [String(count), () => measure(count)]);
+
+const queued = (count) =>
+  withSupervisor({ concurrency: 16, tasks: { async task() {} } }, (supervisor) =>
+    microsEach(count, () => {
+      for (let index = 0; index < count; index++) void supervisor.dispatch('task', index, { priority: (index * 7) % 10 });
+      return supervisor.waitUntilIdle();
+    }),
+  );
+await compare('Cost per run, by runs queued at once, 10 priorities', ...sized(queued, 10_000, 100_000));
+await compare('The same, to a million', ...sized(queued, 10_000, 1_000_000), 3);
+
+/** `count` runs that have all begun, and wait until they are let go. */
+function liveRuns(count) {
+  let begun = 0;
+  let letGo;
+  let allBegun;
+  const go = new Promise((resolve) => {
+    letGo = resolve;
+  });
+  const areLive = new Promise((resolve) => {
+    allBegun = resolve;
+  });
+  const arrive = () => {
+    if (++begun === count) allBegun();
+    return go;
+  };
+  return { arrive, areLive, letGo };
+}
+
+function live(count) {
+  const { arrive, areLive, letGo } = liveRuns(count);
+  return withSupervisor({ tasks: { task: arrive } }, (supervisor) =>
+    microsEach(count, () => Promise.all([areLive.then(letGo), ...times(count, () => supervisor.run('task'))])),
+  );
+}
+await compare('Cost per run, by runs live at once', ...sized(live, 1000, 10_000));
+
+const besideHolds = (holds) =>
+  withSupervisor({ concurrency: 16, tasks: { task: { tags: ['free'], async handler() {} } } }, async (supervisor) => {
+    for (let index = 0; index < holds; index++) supervisor.pause({ scope: { tag: `held-${index}` } });
+    const stage = (index) => supervisor.dispatch('task', 0, { whenPaused: 'queue', tags: [`held-${index % holds}`] });
+    await Promise.all(times(holds * 100, stage));
+    // Queued behind the held runs, so it ends when they have all been turned away.
+    await supervisor.run('task');
+    globalThis.gc();
+    return microsEach(20_000, () => Promise.all(times(20_000, () => supervisor.run('task'))));
+  });
+await compare('Cost per run beside scoped holds', ['none', () => besideHolds(0)], ['1,000 holds over 100,000 queued runs', () => besideHolds(1000)], 5);
+
+/** Pauses runs that are each one step from a safe point, then releases them. */
+function pauseAndRelease(count, phase) {
+  const before = liveRuns(count);
+  const after = liveRuns(count);
+  const task = (_, ctx) => before.arrive().then(ctx.checkpoint).then(after.arrive);
+  return withSupervisor({ tasks: { task } }, async (supervisor) => {
+    times(count, () => supervisor.dispatch('task'));
+    await before.areLive;
+    const confirm = await microsEach(count, () => {
+      const hold = supervisor.pause();
+      before.letGo();
+      return hold.confirmed({ timeoutMs: Infinity });
+    });
+    const release = await microsEach(count, () => Promise.all([supervisor.resume(), after.areLive]));
+    after.letGo();
+    return { confirm, release }[phase];
+  });
+}
+await compare('Pause to confirmed, per live run', ...sized((count) => pauseAndRelease(count, 'confirm'), 1000, 10_000));
+await compare('Release to all executing, per live run', ...sized((count) => pauseAndRelease(count, 'release'), 1000, 10_000));
+
+const cancelling = (count) =>
+  withSupervisor({ tasks: { task() {} } }, async (supervisor) => {
+    supervisor.pause();
+    const answers = await Promise.all(times(count, () => supervisor.dispatch('task', 0, { whenPaused: 'queue' })));
+    return microsEach(count, () => {
+      for (const { run } of answers) run.cancel();
+      return supervisor.waitUntilIdle();
+    });
+  });
+await compare('Cancelling, per queued run', ...sized(cancelling, 10_000, 100_000));
