@@ -9,7 +9,11 @@ const core = readdirSync(`${folder}core`).map((file) => `core/${file.replace('.m
 const edges = ['inspector', 'sqlite', 'confirm', 'cluster'];
 const asked = process.argv.slice(2);
 const everything = [...core, ...edges];
-const chosen = asked.includes('all') ? everything : asked.length === 0 ? core : everything.filter((name) => asked.includes(name.replace('core/', '')));
+const chosen = asked.includes('all')
+  ? everything
+  : asked.length === 0
+    ? core
+    : everything.filter((name) => asked.includes(name.replace('core/', '')));
 
 if (chosen.length === 0) {
   console.error(`Name a benchmark: all, ${everything.join(', ').replaceAll('core/', '')}.`);
@@ -17,6 +21,8 @@ if (chosen.length === 0) {
 }
 console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}`);
 for (const name of chosen) {
-  const { status } = spawnSync(process.execPath, ['--expose-gc', `${folder}${name}.mjs`], { stdio: 'inherit' });
+  const { status } = spawnSync(process.execPath, ['--expose-gc', `${folder}${name}.mjs`], {
+    stdio: 'inherit',
+  });
   if (status !== 0) process.exitCode = 1;
 }

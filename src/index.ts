@@ -2,6 +2,9 @@ export type { Context, WhilePausedBody, WhilePausedOptions, WorkerContext } from
 export type { Clock } from './base/clock.js';
 export { type ErrorCode, HoldfastError } from './base/errors.js';
 export type { Blocker, HoldInfo, HoldMode, Outcome, RefusalReason, Scope } from './base/vocabulary.js';
+export { type PostTurnJobs, postTurnJobs } from './jobs/handle.js';
+export type { FailedJob, Job, JobReport, JobReporter, PostTurnOptions } from './jobs/types.js';
+export { postTurnWorker } from './jobs/worker.js';
 export type { Handler, SupervisorOptions, TaskOptions, WorkerDefinition } from './runtime/definitions.js';
 export { createDelegateHub, type DelegateHub } from './runtime/delegates.js';
 export type { SupervisorEvents } from './runtime/events.js';

@@ -50,7 +50,11 @@ const costs = await alternate(
 
 console.log(`An empty task, ${RUNS} runs, ${CONCURRENCY} at a time`);
 for (const [name, cost] of Object.entries(costs)) {
-  figure(name, cost, `µs${name === 'holdfast' ? '' : `   (holdfast takes ${(costs.holdfast / cost).toFixed(2)} x)`}`);
+  figure(
+    name,
+    cost,
+    `µs${name === 'holdfast' ? '' : `   (holdfast takes ${(costs.holdfast / cost).toFixed(2)} x)`}`,
+  );
 }
 target('holdfast / p-queue with a signal per task', costs.holdfast / costs['p-queue, a signal per task'], 1);
 
@@ -67,7 +71,10 @@ const supervisor = createSupervisor({
 });
 await supervisor.start();
 const loop = (name) => () => microsEach(AWAITS / 1000, () => supervisor.run(name));
-const { checkpoints, awaits } = await alternate({ checkpoints: loop('checkpoints'), awaits: loop('awaits') }, 7);
+const { checkpoints, awaits } = await alternate(
+  { checkpoints: loop('checkpoints'), awaits: loop('awaits') },
+  7,
+);
 console.log('A safe point with no hold');
 figure('await ctx.checkpoint()', checkpoints, 'ns');
 figure('a bare await', awaits, 'ns');

@@ -18,7 +18,8 @@ async function kilobytesEach(count, isPaused) {
   await supervisor.start();
   if (isPaused) supervisor.pause();
   const before = await heap();
-  for (let index = 0; index < count; index++) supervisor.run('task', index, { whenPaused: 'queue' }).catch(() => {});
+  for (let index = 0; index < count; index++)
+    supervisor.run('task', index, { whenPaused: 'queue' }).catch(() => {});
   while (!isPaused && begun < count) await new Promise(setImmediate);
   const after = await heap();
   await supervisor.shutdown({ graceMs: 0, abortMs: 0 });
@@ -38,7 +39,9 @@ await churning.start();
 
 async function heapAfter(runs) {
   for (let batch = 0; batch < runs / 1000; batch++) {
-    const answers = await Promise.all(Array.from({ length: 1000 }, (_, index) => churning.dispatch('task', index)));
+    const answers = await Promise.all(
+      Array.from({ length: 1000 }, (_, index) => churning.dispatch('task', index)),
+    );
     const hold = churning.pause({ mode: ['drain', 'park', 'abort'][batch % 3] });
     for (let index = 1; index < 1000; index += 10) answers[index].run.cancel();
     await hold.confirmed();

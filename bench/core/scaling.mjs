@@ -24,7 +24,8 @@ const sized = (measure, ...counts) => counts.map((count) => [String(count), () =
 const queued = (count) =>
   withSupervisor({ concurrency: 16, tasks: { async task() {} } }, (supervisor) =>
     microsEach(count, () => {
-      for (let index = 0; index < count; index++) void supervisor.dispatch('task', index, { priority: (index * 7) % 10 });
+      for (let index = 0; index < count; index++)
+        void supervisor.dispatch('task', index, { priority: (index * 7) % 10 });
       return supervisor.waitUntilIdle();
     }),
   );
@@ -52,22 +53,33 @@ function liveRuns(count) {
 function live(count) {
   const { arrive, areLive, letGo } = liveRuns(count);
   return withSupervisor({ tasks: { task: arrive } }, (supervisor) =>
-    microsEach(count, () => Promise.all([areLive.then(letGo), ...times(count, () => supervisor.run('task'))])),
+    microsEach(count, () =>
+      Promise.all([areLive.then(letGo), ...times(count, () => supervisor.run('task'))]),
+    ),
   );
 }
 await compare('Cost per run, by runs live at once', ...sized(live, 1000, 10_000));
 
 const besideHolds = (holds) =>
-  withSupervisor({ concurrency: 16, tasks: { task: { tags: ['free'], async handler() {} } } }, async (supervisor) => {
-    for (let index = 0; index < holds; index++) supervisor.pause({ scope: { tag: `held-${index}` } });
-    const stage = (index) => supervisor.dispatch('task', 0, { whenPaused: 'queue', tags: [`held-${index % holds}`] });
-    await Promise.all(times(holds * 100, stage));
-    // Queued behind the held runs, so it ends when they have all been turned away.
-    await supervisor.run('task');
-    globalThis.gc();
-    return microsEach(20_000, () => Promise.all(times(20_000, () => supervisor.run('task'))));
-  });
-await compare('Cost per run beside scoped holds', ['none', () => besideHolds(0)], ['1,000 holds over 100,000 queued runs', () => besideHolds(1000)], 5);
+  withSupervisor(
+    { concurrency: 16, tasks: { task: { tags: ['free'], async handler() {} } } },
+    async (supervisor) => {
+      for (let index = 0; index < holds; index++) supervisor.pause({ scope: { tag: `held-${index}` } });
+      const stage = (index) =>
+        supervisor.dispatch('task', 0, { whenPaused: 'queue', tags: [`held-${index % holds}`] });
+      await Promise.all(times(holds * 100, stage));
+      // Queued behind the held runs, so it ends when they have all been turned away.
+      await supervisor.run('task');
+      globalThis.gc();
+      return microsEach(20_000, () => Promise.all(times(20_000, () => supervisor.run('task'))));
+    },
+  );
+await compare(
+  'Cost per run beside scoped holds',
+  ['none', () => besideHolds(0)],
+  ['1,000 holds over 100,000 queued runs', () => besideHolds(1000)],
+  5,
+);
 
 /** Pauses runs that are each one step from a safe point, then releases them. */
 function pauseAndRelease(count, phase) {
@@ -87,13 +99,21 @@ function pauseAndRelease(count, phase) {
     return { confirm, release }[phase];
   });
 }
-await compare('Pause to confirmed, per live run', ...sized((count) => pauseAndRelease(count, 'confirm'), 1000, 10_000));
-await compare('Release to all executing, per live run', ...sized((count) => pauseAndRelease(count, 'release'), 1000, 10_000));
+await compare(
+  'Pause to confirmed, per live run',
+  ...sized((count) => pauseAndRelease(count, 'confirm'), 1000, 10_000),
+);
+await compare(
+  'Release to all executing, per live run',
+  ...sized((count) => pauseAndRelease(count, 'release'), 1000, 10_000),
+);
 
 const cancelling = (count) =>
   withSupervisor({ tasks: { task() {} } }, async (supervisor) => {
     supervisor.pause();
-    const answers = await Promise.all(times(count, () => supervisor.dispatch('task', 0, { whenPaused: 'queue' })));
+    const answers = await Promise.all(
+      times(count, () => supervisor.dispatch('task', 0, { whenPaused: 'queue' })),
+    );
     return microsEach(count, () => {
       for (const { run } of answers) run.cancel();
       return supervisor.waitUntilIdle();
