@@ -14,14 +14,18 @@ export async function inForeground<Value>(
   const { driver, display, kernel } = session;
   check(`${kind}(label)`, label, A.text);
   check(`${kind}(work)`, body, A.function);
-  driver.require(kind);
+  // Ctrl-D or a signal may come between any two calls of the app, and must not turn the next one into a crash.
+  if (!(driver.state.isFinal && session.teardown.isUnderWay)) driver.require(kind);
   const work = { label, measure: { fraction: 0 }, stop: new AbortController() };
   display.work = work;
   driver.tell(kind);
   // Not before the supervisor has stopped: a run that this signal cancelled would not come back after a restart.
-  const unsubscribe = kernel.events.on('state.changed', ({ state }) => {
-    if (state === 'stopped') work.stop.abort(new HoldfastError('INTERRUPTED', 'The supervisor has stopped.'));
-  });
+  const abortIfStopped = () => {
+    if (kernel.supervisor.state.isFinal)
+      work.stop.abort(new HoldfastError('INTERRUPTED', 'The supervisor has stopped.'));
+  };
+  const unsubscribe = kernel.events.on('state.changed', abortIfStopped);
+  abortIfStopped();
   const isShown = () => display.work === work && !work.stop.signal.aborted;
   try {
     return await body({

@@ -191,7 +191,8 @@ export class Session implements ConsoleWorld, Shown {
         'error',
       );
     });
-    return [...subscriptions, onError];
+    // Errors of the teardown are printed too, in place of the default stack trace.
+    return [...subscriptions, () => void (this.teardown.isUnderWay || onError())];
   }
 
   /** Erasing the frame at exit must not erase the report of the crash. */
