@@ -49,10 +49,15 @@ export class ConsoleDriver
     return this.host.turn;
   }
 
+  /** A pause hides the view, which goes on beside it. */
+  get stateName(): string {
+    return this.state.is.paused ? 'paused' : this.state.name;
+  }
+
   /** Throws unless the machine has a transition for the event. */
   require(event: ConsoleEvent): void {
     if (this.#takes(event)) return;
-    const state = this.state.name;
+    const state = this.stateName;
     const message = `The console is ${state}, and takes no "${event}" event in that state.`;
     throw new HoldfastError('ILLEGAL_TRANSITION', message, { details: { state, event } });
   }
@@ -92,7 +97,7 @@ export class ConsoleDriver
     else {
       const message = `The console takes no ${show(type)} event. It takes pause, resume, cancel and shutdown.`;
       throw new HoldfastError('ILLEGAL_TRANSITION', message, {
-        details: { state: this.state.name, event: type },
+        details: { state: this.stateName, event: type },
       });
     }
   }

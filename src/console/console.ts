@@ -37,7 +37,7 @@ export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions
   return {
     actor: driver.actor,
     get state() {
-      return driver.state.name as ConsoleState;
+      return driver.stateName as ConsoleState;
     },
     get history() {
       return session.reader.history;

@@ -51,7 +51,6 @@ export const consoleMachine = chart.createMachine({
             attached: { on: { pause: { target: 'paused', actions: 'releaseTerminal' } } },
             paused: {
               description: 'The terminal is given up and output is kept. The view goes on changing.',
-              meta: { status: 'paused' },
               tags: ['paused'],
               on: { pause: { actions: 'ignore' }, resume: { target: 'attached', actions: 'takeTerminal' } },
             },
