@@ -201,7 +201,7 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
 
   protected actorOptions(): ActorOptions<AnyActorLogic> {
     const parent = this.parent && !this.parent.state.isFinal ? this.parent.actor : this.host.rootActor;
-    return { id: this.id, parent, snapshot: undefined };
+    return { id: this.id, parent };
   }
 
   protected receive(event: AnyEventObject): void {

@@ -1,6 +1,7 @@
 import {
   type AnyMachineSnapshot,
   type AnyStateMachine,
+  type AnyStateNode,
   initialTransition,
   type StateValue,
   transition,
@@ -14,10 +15,17 @@ export class State<Tag extends string = string> {
   readonly isFinal: boolean;
   readonly decisions = new Map<string, Decision<Tag>>();
 
-  constructor(readonly snapshot: AnyMachineSnapshot) {
+  constructor(
+    readonly snapshot: AnyMachineSnapshot,
+    readonly index: number,
+  ) {
     const metas: ({ status?: string } | undefined)[] = Object.values(snapshot.getMeta());
     this.name = metas.find((meta) => meta?.status)?.status ?? innermost(snapshot.value);
-    this.is = Object.fromEntries([...snapshot.tags].map((tag) => [tag, true])) as Record<Tag, true>;
+    // Every state of a machine has the same keys, which keeps reading them fast.
+    const tags = tagsUnder(snapshot.machine.root);
+    this.is = Object.fromEntries(
+      tags.map((tag) => [tag, snapshot.hasTag(tag) || undefined]),
+    ) as State<Tag>['is'];
     this.isFinal = snapshot.status === 'done';
   }
 }
@@ -34,6 +42,10 @@ interface Question<Tag extends string> {
 }
 
 type Decision<Tag extends string> = Step<Tag> | Question<Tag>;
+
+function tagsUnder(node: AnyStateNode): string[] {
+  return [...node.tags, ...Object.values(node.states).flatMap(tagsUnder)];
+}
 
 function innermost(value: StateValue): string {
   return typeof value === 'string' ? value : innermost(Object.values(value)[0] ?? '');
@@ -85,7 +97,7 @@ export class Chart<Tag extends string = string> {
 
   #intern(snapshot: AnyMachineSnapshot): State<Tag> {
     const key = JSON.stringify(snapshot.value);
-    const state = this.#states.get(key) ?? new State<Tag>(snapshot);
+    const state = this.#states.get(key) ?? new State<Tag>(snapshot, this.#states.size);
     this.#states.set(key, state);
     return state;
   }

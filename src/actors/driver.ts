@@ -58,6 +58,9 @@ class DrivenActor extends Actor<AnyActorLogic> {
   }
 }
 
+/** The snapshot of the actor that is being made. As an option it would cost XState a microsecond to copy. */
+let spawning: AnyMachineSnapshot | undefined;
+
 const logics = new WeakMap<AnyStateMachine, AnyActorLogic>();
 
 /** The machine itself, to every tool that looks, with the transitions of driven actors taken from the chart. */
@@ -69,10 +72,10 @@ function logicOf(machine: AnyStateMachine): AnyActorLogic {
         scope.self instanceof DrivenActor
           ? scope.self.driver.process(event)
           : machine.transition(snapshot, event, scope)) satisfies AnyActorLogic['transition'],
-      restoreSnapshot: ((snapshot, scope) =>
+      getInitialSnapshot: ((scope, input) =>
         scope.self instanceof DrivenActor
-          ? snapshot
-          : machine.restoreSnapshot(snapshot, scope)) satisfies AnyActorLogic['restoreSnapshot'],
+          ? spawning
+          : machine.getInitialSnapshot(scope, input)) satisfies AnyActorLogic['getInitialSnapshot'],
     });
   logics.set(machine, logic);
   return logic;
@@ -88,6 +91,7 @@ function logicOf(machine: AnyStateMachine): AnyActorLogic {
 export abstract class Driver<Event extends string, Tag extends string> {
   state: State<Tag>;
   #actor: DrivenActor | undefined;
+  #isWatched = false;
   #sending: AnyEventObject | undefined;
 
   constructor(chart: Chart<Tag>) {
@@ -102,6 +106,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
   /** Made on first need, so that a long queue does not pay for actors that nobody watches. */
   get actor(): AnyActorRef {
+    this.#isWatched = true;
     return this.#actor ?? this.spawn();
   }
 
@@ -116,6 +121,8 @@ export abstract class Driver<Event extends string, Tag extends string> {
       this.#sending = event;
       this.turn.observe(Driver.#deliver, this);
     }
+    // A settled run may be remembered for long, and nobody can tell a new actor from one that they never saw.
+    if (next.isFinal && !this.#isWatched) this.#actor = undefined;
     if (next !== from) this.moved(from, type);
     this.perform(effects);
   }
@@ -127,8 +134,8 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
   process(event: AnyEventObject): AnyMachineSnapshot {
     if (event === this.#sending) this.#sending = undefined;
-    else if (!event?.type?.startsWith?.('xstate.done.'))
-      this.turn.observe((sent) => this.receive(sent), event);
+    // A child that ends tells its parent, with its `actorId`. The runtime knows already.
+    else if (!event?.actorId) this.turn.observe((sent) => this.receive(sent), event);
     return this.state.snapshot;
   }
 
@@ -142,8 +149,11 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
   protected spawn(): DrivenActor {
     const options = this.actorOptions();
-    options.snapshot = this.state.snapshot;
+    // An inspector is called inside the constructor, and may make another actor there.
+    const outer = spawning;
+    spawning = this.state.snapshot;
     const actor = new DrivenActor(logicOf(this.chart.machine), options);
+    spawning = outer;
     actor.driver = this;
     this.#actor = actor;
     this.turn.observe(start, actor);

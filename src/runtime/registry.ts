@@ -15,13 +15,13 @@ export class Registry {
   readonly open = new Set<Activity>();
   /** Activities that a release may move. */
   readonly held = new Set<Activity>();
-  /** Runs by state. For the final states, totals since the process began. */
-  readonly counts = new Map<string, number>();
   /** Unsettled runs whose handler has been called. */
   begun = 0;
+  /** Runs by the index of their state. */
+  readonly #counts: { name: string; runs: number }[] = [];
   readonly #byKey = new Map<string, Run>();
-  readonly #settled = new Map<string, Run>();
-  readonly #settledOrder: string[] = [];
+  /** A ring. It is searched in order, because it is written for every run and seldom read. */
+  readonly #settled: Run[] = [];
   #settledCount = 0;
   readonly #tokens = new Set<{ id: string; name: string; since: number }>();
   #tokensGiven = 0;
@@ -44,8 +44,13 @@ export class Registry {
     return this.runs.size === 0 && this.#tokens.size === 0;
   }
 
+  /** For a final state, the total since the process began. */
+  countOf(state: string): number {
+    return this.#counts.reduce((sum, { name, runs }) => (name === state ? sum + runs : sum), 0);
+  }
+
   findRun(id: string): Run | undefined {
-    return this.runs.get(id) ?? this.#settled.get(id);
+    return this.runs.get(id) ?? this.#settled.find((run) => run.id === id);
   }
 
   findByKey(task: string, key: string): Run | undefined {
@@ -60,7 +65,7 @@ export class Registry {
       run.parent.children ??= new Map();
       run.parent.children.set(run.childKey, run);
     }
-    this.#count(run.state.name, 1);
+    this.#count(run.state, 1);
   }
 
   delete(run: Run): void {
@@ -70,12 +75,7 @@ export class Registry {
   }
 
   rememberSettled(run: Run): void {
-    if (this.keepSettled === 0) return;
-    const place = this.#settledCount++ % this.keepSettled;
-    const oldest = this.#settledOrder[place];
-    if (oldest !== undefined) this.#settled.delete(oldest);
-    this.#settledOrder[place] = run.id;
-    this.#settled.set(run.id, run);
+    if (this.keepSettled > 0) this.#settled[this.#settledCount++ % this.keepSettled] = run;
   }
 
   moved(activity: Activity, from: ActivityState): void {
@@ -83,8 +83,8 @@ export class Registry {
     if (to.is.open !== from.is.open) toggle(this.open, activity, to.is.open);
     if (to.is.held !== from.is.held) toggle(this.held, activity, to.is.held);
     if (activity.kind !== 'run') return;
-    this.#count(from.name, -1);
-    this.#count(to.name, 1);
+    this.#count(from, -1);
+    this.#count(to, 1);
   }
 
   /** A hold on a child stops its parent's deadline, though the parent's state does not change. */
@@ -116,8 +116,9 @@ export class Registry {
     return [...this.#tokens].map(({ id, name, since }) => ({ kind: 'token', id, name, busyMs: now - since }));
   }
 
-  #count(state: string, change: 1 | -1): void {
-    this.counts.set(state, (this.counts.get(state) ?? 0) + change);
+  #count({ index, name }: ActivityState, change: 1 | -1): void {
+    this.#counts[index] ??= { name, runs: 0 };
+    this.#counts[index].runs += change;
   }
 }
 

@@ -101,7 +101,7 @@ export function supervisorStatus({
       blockers.set(`${each.node}/${each.kind}/${each.id}`, each);
   }
   const cluster = journal?.store.cluster;
-  const counts = RUN_STATES.map((state) => [state, registry.counts.get(state) ?? 0]);
+  const counts = RUN_STATES.map((state) => [state, registry.countOf(state)]);
   return {
     state: supervisor.state.name as SupervisorState,
     holds: holds.map((hold) => hold.toInfo()),
