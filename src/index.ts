@@ -10,7 +10,7 @@ export { createDelegateHub, type DelegateHub } from './runtime/delegates.js';
 export type { SupervisorEvents } from './runtime/events.js';
 export type { RetryOptions } from './runtime/retry.js';
 export type { RunStatus, SupervisorStatus, WorkerStatus } from './runtime/status.js';
-export type { Store } from './runtime/store.js';
+export type { Store, StoreChange, StoredHold, StoredRun, StoredState, StoreHost } from './runtime/store.js';
 export { createSupervisor } from './runtime/supervisor.js';
 export type {
   AnySupervisor,

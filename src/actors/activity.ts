@@ -1,5 +1,6 @@
 import type { ActorOptions, AnyActorLogic, AnyEventObject } from 'xstate';
 import type { CancelTimer } from '../base/clock.js';
+import { checkLimit } from '../base/limits.js';
 import type { Turn } from '../base/turn.js';
 import { type Blocker, type HoldMode, MODE_STRENGTH } from '../base/vocabulary.js';
 import type { RunEvent } from '../machines/run.js';
@@ -36,6 +37,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   steps: Map<string, unknown> | undefined;
   /** Unsettled children, by path. */
   children: Map<string, Run> | undefined;
+  /** Children from an earlier process that no call has rejoined yet. One may settle first, and must not run again. */
+  recoveredChildren: Map<string, Run> | undefined;
   progress: unknown;
   cancelReason: unknown;
   /** Its place at the gate. */
@@ -46,7 +49,7 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   hasSlot = false;
   protected retryInMs: number | undefined;
   protected cancelTimer: CancelTimer | undefined;
-  #remembered: Set<ActivityEvent> | undefined;
+  #remembered: ActivityEvent[] | undefined;
   #event: ActivityEvent = 'pause';
 
   constructor(
@@ -98,6 +101,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
     const events = this.#remembered ?? [];
     this.#remembered = undefined;
     this.host.remembering.delete(this);
+    // A run's cancel is stored when it is asked for, so no shutdown may overtake it.
+    if (this.kind === 'run' && events.includes('cancel')) this.send('cancel');
     for (const event of events) this.send(event);
   }
 
@@ -165,9 +170,9 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   }
 
   remember(): void {
-    this.#remembered ??= new Set();
-    this.#remembered.delete(this.#event);
-    this.#remembered.add(this.#event);
+    this.#remembered ??= [];
+    checkLimit('events kept for one run or worker during a whilePaused body', this.#remembered.length + 1);
+    if (this.#remembered.at(-1) !== this.#event) this.#remembered.push(this.#event);
     this.host.remembering.add(this);
   }
 

@@ -117,6 +117,8 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   unwound({ result, root }: Attempt): void {
     if (this.attempt?.root !== root) return;
     if (result && (!root.cause || root.cause.code === 'TIMEOUT')) this.#judge(result);
+    // The handler's end is a safe point too.
+    this.host.votes.ask();
     this.tell('unwound');
   }
 
@@ -212,7 +214,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   settle(): void {
     const { outcome } = this;
     const listeners = this.#onSettled ?? [];
-    this.input = this.steps = this.#onSettled = undefined;
+    this.input = this.steps = this.recoveredChildren = this.#onSettled = undefined;
     if (!outcome) return;
     this.host.settled(this, outcome);
     this.parent?.childSettled(this);

@@ -7,6 +7,7 @@ export const LIMITS = {
   'delegates of one type': 10_000,
   'steps and children of one run': 1_000_000,
   'waiting whilePaused calls': 10_000,
+  'events kept for one run or worker during a whilePaused body': 100_000,
   tags: 100,
 } as const;
 

@@ -46,9 +46,10 @@ const admit = [
   { guard: 'isQueueFull', actions: 'refuseQueueFull' },
   { actions: 'accept' },
 ] as const;
+const acquire = [{ guard: 'isGloballyHeld', actions: 'refusePaused' }, { actions: 'accept' }] as const;
 const whileHeld = {
   dispatch: admit,
-  acquire: { actions: 'refusePaused' },
+  acquire,
   resume: { guard: 'isGloballyFree', target: 'running' },
   shutdown: 'stopping',
 } as const;
@@ -85,7 +86,7 @@ export const supervisorMachine = setup({
       tags: ['open', 'working'],
       on: {
         dispatch: admit,
-        acquire: [{ guard: 'isGloballyHeld', actions: 'refusePaused' }, { actions: 'accept' }],
+        acquire,
         pause: { guard: 'isGloballyHeld', target: 'pausing' },
         shutdown: 'stopping',
       },

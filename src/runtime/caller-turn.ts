@@ -62,7 +62,9 @@ export class CallerTurn<Value> {
 
   /** Called when holds have changed. */
   review(): void {
-    this.#patience.runIf(!this.#isCovered && !this.#hasTimedOut);
+    // A call that shutdown abandons never settles, so this is its only chance to let go.
+    if (this.line.stop) this.#stopWaiting();
+    else this.#patience.runIf(!this.#isCovered && !this.#hasTimedOut);
     this.#onChange?.();
   }
 

@@ -129,7 +129,8 @@ export class Holds {
     const { journal, confirmations, turn } = this.kernel;
     return turn.whole(() => {
       const hold = take();
-      if (journal && this.#isStored(hold)) {
+      // A subscriber may have released it already.
+      if (journal && this.#isStored(hold) && hold.phase === 'standing') {
         journal.write({ type: 'hold.put', hold: hold.toStored() });
         confirmations.doubt(hold);
       }

@@ -88,6 +88,7 @@ export class Lifecycle {
     this.leftRunning = unwinding.map((activity) => activity.toBlocker());
     this.#stuck.push(...this.leftRunning, ...registry.tokenBlockers(), ...turns.runningBlockers());
     for (const activity of this.#everything()) activity.send('abandon');
+    turns.review();
   }
 
   closeStore(): void {

@@ -4,6 +4,7 @@ import { quietly } from '../base/errors.js';
 import type { Scope } from '../base/vocabulary.js';
 import { CONFIRMATION_TIMEOUT_MS } from './confirmations.js';
 import type { Kernel } from './kernel.js';
+import { ownedKeyOf } from './standing-hold.js';
 import type { Hold, PauseOptions, WaitOptions } from './types.js';
 
 const DEFAULT_OWNER = 'operator';
@@ -35,7 +36,9 @@ export function pause(kernel: Kernel, options: PauseOptions = {}, fixedScope?: S
 
 export function resume(kernel: Kernel, owner: string = DEFAULT_OWNER, scope?: Scope): Promise<void> {
   check('resume(owner)', owner, A.name);
-  kernel.plan.checkScope('resume(scope)', scope);
+  // A stored hold may name a task or a worker that has since been removed.
+  const isStanding = scope && Object.keys(scope).length === 1 && kernel.holds.find(ownedKeyOf(owner, scope));
+  if (!isStanding) kernel.plan.checkScope('resume(scope)', scope);
   return quietly(kernel.holds.resume(owner, scope));
 }
 

@@ -80,7 +80,7 @@ export interface AcceptedRun {
 export interface StoredRun extends AcceptedRun {
   readonly attempt: number;
   readonly hasBegun: boolean;
-  /** How many processes in a row have ended while it was executing, with no step finished in between. */
+  /** How many processes have ended while it was executing, since it last finished a step or spent an attempt. */
   readonly crashes: number;
   readonly steps: ReadonlyMap<string, unknown>;
   readonly withheld?: Outcome | undefined;

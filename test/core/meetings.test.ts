@@ -1,0 +1,86 @@
+import { describe, expect, test, vi } from 'vitest';
+import { latch, started } from '../support/harness.js';
+
+async function duringBody({ supervisor, flush }, act, options = {}) {
+  const end = latch();
+  const backup = supervisor.whilePaused(options, () => end.promise);
+  await flush();
+  await act();
+  end.open();
+  await backup;
+  await flush();
+}
+
+describe('G9: what comes during a body', () => {
+  test('a cancel is not overtaken by a shutdown', async () => {
+    const system = await started({ tasks: { job() {} } });
+    const run = await system.begin('job', 1, { delayMs: 10 });
+    await duringBody(system, () => {
+      void system.supervisor.shutdown();
+      run.cancel();
+    });
+    expect((await run.settled).status).toBe('cancelled');
+  });
+
+  test("a worker's switches are carried out in their order", async () => {
+    const system = await started({ workers: { w: { intervalMs: 5, work: (ctx) => ctx.sleep(10) } } });
+    const worker = system.supervisor.worker('w');
+    await duringBody(system, () => {
+      for (const action of ['disable', 'enable', 'stop', 'enable']) void worker[action]();
+    });
+    expect(worker.status().state).toBe('stopped');
+  });
+
+  test('G11: a caller that shutdown abandoned in line sets no timer afterwards', async () => {
+    const go = latch();
+    const work = (ctx) => go.promise.then(() => ctx.whilePaused({}, () => {}));
+    const system = await started({ workers: { w: { intervalMs: 5, work } } });
+    const act = async () => {
+      go.open();
+      await system.flush();
+      void system.supervisor.shutdown({ graceMs: 1, abortMs: 1 });
+      await system.clock.advance(2);
+    };
+    await duringBody(system, act, { mode: 'drain' });
+    expect(system.clock.pendingTimers).toBe(0);
+  });
+});
+
+test('G2: a subscriber is never refused a token by no hold', async () => {
+  const { supervisor, flush } = await started();
+  await supervisor.pause().confirmed();
+  const answers = [];
+  const subscription = supervisor.actor.subscribe(() => answers.push(supervisor.acquire('request')));
+  supervisor.actor.send({ type: 'resume' });
+  await flush();
+  subscription.unsubscribe();
+  for (const answer of answers) answer.token?.release();
+  expect(answers.filter(({ accepted, holds }) => !accepted && holds.length === 0)).toEqual([]);
+  expect(answers.at(-1).accepted).toBe(true);
+});
+
+test("a pause delegate is asked at the handler's end", async () => {
+  const wantsPause = vi.fn(() => false);
+  const { supervisor, begin } = await started({
+    tasks: { job: () => wantsPause.mockReturnValue(true) && 'done' },
+  });
+  supervisor.control('pause', wantsPause);
+  expect((await begin('job')).status().state).toBe('withheld');
+});
+
+test('G4: a hold that a subscriber releases at once is not stored', async () => {
+  const changes = [];
+  const store = {
+    open: async () => ({ holds: [], runs: [], values: new Map() }),
+    write: async (batch) => void changes.push(...batch.map(({ type }) => type)),
+    close: async () => {},
+  };
+  const { supervisor, flush } = await started({ store });
+  const subscription = supervisor.actor.subscribe(() => {
+    subscription.unsubscribe();
+    void supervisor.resume();
+  });
+  supervisor.pause();
+  await flush();
+  expect([changes.at(-1), supervisor.status().state]).toEqual(['hold.delete', 'running']);
+});
