@@ -8,17 +8,17 @@ import type { StoredHold, StoreHost } from './store.js';
 export class SharedHolds {
   /** Entry points that keep runs elsewhere. Each answers whether the run was its own and is now cancelled. */
   readonly cancellers = new Set<(runId: string, reason: string | undefined) => Promise<boolean>>();
-  #listed: readonly StoredHold[] | undefined;
+  #listed: ReadonlyMap<string, StoredHold> | undefined;
 
   constructor(private readonly kernel: Kernel) {}
 
   isListed(hold: StandingHold): boolean {
-    return this.#listed?.some(({ key }) => key === hold.key) === true;
+    return this.#listed?.has(hold.key) === true;
   }
 
   /** The list was applied around this process's own pending writes, so it is applied again as they land. */
   committed(): void {
-    if (this.#listed) this.apply(this.#listed);
+    if (this.#listed) this.apply([...this.#listed.values()]);
   }
 
   toHost(): StoreHost {
@@ -34,47 +34,28 @@ export class SharedHolds {
           for (const hold of coverage.all) confirmations.judgeSoon(hold);
         });
       },
+      // A call that is still waiting goes on waiting, and fails only if the store turns out to have dropped it.
       loseTurns: (reason) => {
-        for (const hold of coverage.exclusives) this.#lose(hold, reason);
+        for (const hold of coverage.exclusives) {
+          if (hold.isConfirmed || turns.running.has(hold)) this.#lose(hold, reason);
+        }
       },
       leftRunning: () => [...lifecycle.leftRunning, ...registry.tokenBlockers(), ...turns.runningBlockers()],
-      cancel: async (runId, reason) => {
-        const run = registry.runs.get(runId);
-        run?.cancel(reason);
-        const answers = await Promise.all([...this.cancellers].map((cancel) => cancel(runId, reason)));
-        return run !== undefined || answers.includes(true);
-      },
-      holdWhile: (owner, reason, isNeeded) => {
-        const remove = votes.add(isNeeded, { owner, reason });
-        votes.ask();
-        return remove;
-      },
+      cancel: (runId, reason) => this.#cancel(runId, reason),
+      holdWhile: (owner, reason, isNeeded) => this.#holdWhile(owner, reason, isNeeded),
     };
   }
 
-  #blockersOf(key: string): Blocker[] | undefined {
-    const hold = this.kernel.holds.find(key);
-    const listed = this.#listed?.find((terms) => terms.key === key);
-    if (!hold || !listed || MODE_STRENGTH[hold.mode] < MODE_STRENGTH[listed.mode]) return undefined;
-    return this.kernel.confirmations.localBlockersOf(hold);
-  }
-
   apply(listed: readonly StoredHold[]): void {
-    const { holds, coverage, journal, confirmations } = this.kernel;
-    const pending = new Map<string, 'hold.put' | 'hold.delete'>();
-    for (const change of journal?.pending() ?? []) {
-      if (change.type === 'hold.put' && !pending.has(change.hold.key))
-        pending.set(change.hold.key, change.type);
-      if (change.type === 'hold.delete') pending.set(change.key, change.type);
-    }
-    this.#listed = listed;
+    const { holds, coverage, confirmations } = this.kernel;
+    const pending = this.#pendingByKey();
+    const inForce = new Set([...coverage.all].map(({ key }) => key));
+    this.#listed = new Map(listed.map((terms) => [terms.key, terms]));
     for (const terms of listed) {
-      const known = holds.find(terms.key);
       // A hold that was resumed before it was heard of is in force until the store has forgotten it, like any other.
-      const isInForce = () => [...coverage.all].some(({ key }) => key === terms.key);
-      if (pending.get(terms.key) === 'hold.delete' && isInForce()) continue;
-      const wasRetaken =
-        known && !pending.has(terms.key) && MODE_STRENGTH[terms.mode] < MODE_STRENGTH[known.mode];
+      if (pending.get(terms.key) === 'hold.delete' && inForce.has(terms.key)) continue;
+      const known = holds.find(terms.key);
+      const wasRetaken = known && !pending.has(terms.key) && isWeaker(terms, known);
       if (wasRetaken) holds.forget(known);
       const hold = holds.adopt(terms);
       if (!pending.has(terms.key)) hold.expiresAt = terms.expiresAt;
@@ -84,7 +65,7 @@ export class SharedHolds {
       if (hold.kind === 'vote' || hold.phase !== 'standing' || places.has(hold.key) || pending.has(hold.key))
         continue;
       // This process's own work stays held until its body has ended.
-      if (hold.lost) this.#lose(hold, 'its lease ran out');
+      if (hold.lost) this.#lose(hold, 'the cluster no longer has it');
       else holds.forget(hold);
     }
     const placeOf = (hold: StandingHold) => (hold.isSealing ? -1 : (places.get(hold.key) ?? listed.length));
@@ -92,10 +73,59 @@ export class SharedHolds {
     for (const hold of coverage.exclusives) confirmations.judgeSoon(hold);
   }
 
-  #lose(hold: StandingHold, reason: string): void {
-    const error = new HoldfastError('HOLD_LOST', `The whilePaused hold was lost: ${reason}.`);
-    if (!hold.lost) return;
-    for (const waiter of [...hold.waiters]) waiter.fail(error);
-    hold.lost.abort(error);
+  /** A pending delete outweighs a put, since the listed hold is then not the one that this process has. */
+  #pendingByKey(): Map<string, 'hold.put' | 'hold.delete'> {
+    const pending = new Map<string, 'hold.put' | 'hold.delete'>();
+    for (const change of this.kernel.journal?.pending() ?? []) {
+      if (change.type === 'hold.put' && !pending.has(change.hold.key))
+        pending.set(change.hold.key, change.type);
+      if (change.type === 'hold.delete') pending.set(change.key, change.type);
+    }
+    return pending;
   }
+
+  #blockersOf(key: string): Blocker[] | undefined {
+    const hold = this.kernel.holds.find(key);
+    const listed = this.#listed?.get(key);
+    return hold && listed && !isWeaker(hold, listed)
+      ? this.kernel.confirmations.localBlockersOf(hold)
+      : undefined;
+  }
+
+  async #cancel(runId: string, reason: string | undefined): Promise<boolean> {
+    const run = this.kernel.registry.runs.get(runId);
+    run?.cancel(reason);
+    const answers = await Promise.all([...this.cancellers].map((cancel) => cancel(runId, reason)));
+    return run !== undefined || answers.includes(true);
+  }
+
+  /** The hold is never confirmed: a process that is out of touch must not show its cluster as paused. */
+  #holdWhile(owner: string, reason: string, isNeeded: () => boolean): () => void {
+    const { votes, confirmations, time } = this.kernel;
+    const doubt = (hold: StandingHold): Blocker[] =>
+      hold.kind === 'vote' && hold.owner === owner
+        ? [{ kind: 'store', id: owner, name: reason, busyMs: Math.max(0, time.now() - hold.since) }]
+        : [];
+    confirmations.unrecorded.add(doubt);
+    const remove = votes.add(isNeeded, { owner, reason });
+    votes.ask();
+    return () => {
+      remove();
+      confirmations.unrecorded.delete(doubt);
+    };
+  }
+
+  #lose({ lost, waiters }: StandingHold, reason: string): void {
+    if (!lost || lost.signal.aborted) return;
+    const { turn } = this.kernel;
+    const error = new HoldfastError('HOLD_LOST', `The whilePaused hold was lost: ${reason}.`);
+    turn.whole(() => {
+      for (const waiter of [...waiters]) waiter.fail(error);
+      turn.later(() => lost.abort(error));
+    });
+  }
+}
+
+function isWeaker(hold: Pick<StoredHold, 'mode'>, than: Pick<StoredHold, 'mode'>): boolean {
+  return MODE_STRENGTH[hold.mode] < MODE_STRENGTH[than.mode];
 }

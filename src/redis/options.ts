@@ -1,0 +1,51 @@
+import { A, check, checkOptions, invalidOption, type Rule, rule } from '../base/check.js';
+
+/** Where a cluster is. */
+export interface ClusterOptions {
+  /** `redis://` or `rediss://`, with any user, password and database number. */
+  readonly url: string;
+  /** Processes with the same name are one cluster. */
+  readonly name: string;
+  /** How long this process may go unheard before it is unreachable and its `whilePaused` holds end. Default 10,000. */
+  readonly leaseMs?: number;
+}
+
+/** Options of `redisStore`. */
+export interface RedisStoreOptions extends ClusterOptions {
+  /** Default: the host's name and the process id. Using a silent node's name again says that it has ended. */
+  readonly nodeName?: string;
+  /** Evicts this node once it has been unreachable for so long. By default only an operator does. */
+  readonly evictAfterMs?: number;
+}
+
+export const DEFAULT_LEASE_MS = 10_000;
+
+const A_LEASE = rule('a whole number from 100 to 3,600,000', (value) => {
+  return Number.isInteger(value) && Number(value) >= 100 && Number(value) <= 3_600_000;
+});
+
+export function checkClusterOptions(
+  subject: string,
+  options: ClusterOptions,
+  more?: Record<string, Rule>,
+): void {
+  // `check` shows the value that it refuses, and a URL may hold a password.
+  const { url } = options ?? {};
+  if (typeof url !== 'string' || !/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url) || !isDecodable(url)) {
+    const form = 'redis://[user:password@]host[:port][/database], with the password percent-encoded';
+    throw invalidOption(`${subject}.url`, `must have the form ${form}`);
+  }
+  checkOptions(subject, options, { url: A.name, name: A.name, leaseMs: A_LEASE, ...more });
+  check(`${subject}.name`, options.name, A.name);
+}
+
+/** A password with a bare `/` or `#` would be read as part of the address, and shown. */
+function isDecodable(url: string): boolean {
+  const { username, password, pathname, hash, search } = new URL(url);
+  try {
+    decodeURIComponent(username + password);
+    return /^\/?\d*$/.test(pathname) && hash === '' && !search.includes('@');
+  } catch {
+    return false;
+  }
+}

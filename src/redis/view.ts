@@ -1,0 +1,147 @@
+import type { Blocker } from '../base/vocabulary.js';
+import { ownedKeyOf } from '../runtime/standing-hold.js';
+import type { NodeStatus, StoredHold } from '../runtime/store.js';
+import type { ClusterState, HoldPut, HoldRecord, NodeRecord, Report, Restore } from './protocol.js';
+import type { Stopwatch } from './stopwatch.js';
+
+const RESET_OWNER = 'redis-reset';
+const RESET_REASON = `Redis lost data, perhaps holds too. Check them, then resume the owner "${RESET_OWNER}".`;
+
+export function toPut(
+  { key, kind, mode, reason, owner, scope, since }: StoredHold,
+  expiresInMs?: number,
+): HoldPut {
+  const terms = JSON.stringify({ owner, scope, since });
+  return { key, kind, mode, terms, reason: JSON.stringify(reason), expiresInMs };
+}
+
+export function storeBlocker(name: string, busyMs: number): Blocker {
+  return { kind: 'store', id: 'redis', name, busyMs: Math.round(busyMs) };
+}
+
+function nodeBlocker(name: string, cause: string, busyMs: number): Blocker {
+  return { kind: 'node', id: name, name, step: cause, busyMs: Math.max(0, Math.round(busyMs)), node: name };
+}
+
+/**
+ * The cluster at one moment, and what follows from it (G3).
+ *
+ * 1. A node has acknowledged a hold if its report is from that hold's revision or later, and does not list it as busy.
+ * 2. A node whose lease may have run out has acknowledged nothing.
+ */
+export class View {
+  readonly holds: ReadonlyMap<string, HoldRecord>;
+  readonly #reports: ReadonlyMap<string, Report>;
+  /** An `abort` hold makes parked work unwind, so what a node said before it no longer tells. */
+  readonly #lastAbort: number;
+
+  constructor(
+    readonly state: ClusterState,
+    readonly age: Stopwatch,
+  ) {
+    const holds = state.holds.toSorted((a, b) => a.place - b.place);
+    const reports = state.reports.filter(({ generation }) => generation === state.generation);
+    this.holds = new Map(holds.map((hold) => [hold.key, hold]));
+    this.#reports = new Map(reports.map((report) => [report.session, report]));
+    this.#lastAbort = holds.reduce(
+      (last, hold) => Math.max(last, hold.mode === 'abort' ? hold.revision : 0),
+      0,
+    );
+  }
+
+  /** The latest that Redis's clock can show now. */
+  get now(): number {
+    return this.state.now + this.age.elapsedMs;
+  }
+
+  /** How soon this view goes out of date by time alone. */
+  get goodForMs(): number {
+    const { holds, nodes, doubtUntil = 0, now } = this.state;
+    const ends = [doubtUntil, ...holds.map(({ expiresAt = 0 }) => expiresAt)].map((end) => end - now);
+    // Read again halfway, so that a node with a shorter lease than ours never looks silent.
+    const leases = nodes.map(({ leaseEndsAt }) => (leaseEndsAt - now) / 2);
+    return [...ends, ...leases].reduce((least, ms) => (ms > 0 ? Math.min(least, ms) : least), Infinity);
+  }
+
+  isLive(node: NodeRecord): boolean {
+    return node.leaseEndsAt > this.now;
+  }
+
+  reportOf(node: NodeRecord): Report | undefined {
+    return this.#reports.get(node.session);
+  }
+
+  /** The holds in the order of their turns. `aheadMs` is how far the supervisor's clock is ahead of Redis's. */
+  toStored(aheadMs: number): StoredHold[] {
+    return [...this.holds.values()].map(({ key, kind, mode, terms, reason, expiresAt }) => ({
+      ...(JSON.parse(terms) as Pick<StoredHold, 'owner' | 'scope' | 'since'>),
+      key,
+      kind,
+      mode,
+      ...(reason !== undefined && { reason: JSON.parse(reason) as string }),
+      ...(kind === 'owned' && expiresAt !== undefined && { expiresAt: expiresAt + aheadMs }),
+    }));
+  }
+
+  /** What every node but the session `except` has running under a hold. */
+  blockersOf({ key, scope }: StoredHold, except: string): Blocker[] {
+    const { nodes, now, doubtUntil = 0 } = this.state;
+    const hold = this.holds.get(key);
+    if (!hold) return [storeBlocker('a write to Redis', 0)];
+    const only = scope && 'node' in scope ? scope.node : undefined;
+    const covered = nodes.filter(({ name }) => only === undefined || name === only);
+    const blockers = covered.flatMap((node) => (node.session === except ? [] : this.#blockersOn(node, hold)));
+    if (only !== undefined && covered.length === 0) blockers.push(nodeBlocker(only, 'not registered', 0));
+    if (doubtUntil > now) blockers.push(storeBlocker('nodes that Redis may have forgotten', 0));
+    return blockers;
+  }
+
+  nodes(): NodeStatus[] {
+    const holds = this.toStored(0);
+    return this.state.nodes
+      .toSorted((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }))
+      .map((node) => {
+        const blockers = holds
+          .filter(({ scope }) => !(scope && 'node' in scope) || scope.node === node.name)
+          .flatMap(({ key }) => this.#blockersOn(node, this.holds.get(key) as HoldRecord));
+        return {
+          name: node.name,
+          state: this.isLive(node) ? 'live' : 'unreachable',
+          leaseLeftMs: Math.round(node.leaseEndsAt - this.now),
+          blockers: [...new Map(blockers.map((each) => [`${each.kind}/${each.id}`, each])).values()],
+        };
+      });
+  }
+
+  /** What to put back into a Redis that has lost data: the owned holds, the members, and a hold for an operator to end. */
+  toRestore(leaseMs: number, since: number): Restore {
+    const { nodes, now } = this.state;
+    const reset = {
+      owner: RESET_OWNER,
+      key: ownedKeyOf(RESET_OWNER, undefined),
+      reason: RESET_REASON,
+      since,
+    };
+    const holds = [...this.holds.values()]
+      .filter(({ kind }) => kind === 'owned')
+      .map((hold) => ({ ...hold, expiresInMs: hold.expiresAt && Math.ceil(hold.expiresAt - this.now) }))
+      .filter(({ expiresInMs = 1 }) => expiresInMs > 0);
+    return {
+      holds: [...holds, toPut({ ...reset, kind: 'owned', mode: 'park' })],
+      nodes,
+      doubtMs: nodes.reduce((longest, { leaseEndsAt }) => Math.max(longest, leaseEndsAt - now), leaseMs),
+    };
+  }
+
+  #blockersOn(node: NodeRecord, { key, revision, kind }: HoldRecord): Blocker[] {
+    const silentMs = this.now - node.renewedAt;
+    if (!this.isLive(node)) return [nodeBlocker(node.name, 'unreachable', silentMs)];
+    const report = this.reportOf(node);
+    const needed = kind === 'owned' ? Math.max(revision, this.#lastAbort) : revision;
+    const hasHeard = (node.joinedEpoch ?? report?.epoch ?? 0) >= needed;
+    const busy = report && Object.hasOwn(report.busy, key) ? report.busy[key] : undefined;
+    if (hasHeard && !busy) return [];
+    if (!hasHeard || !busy?.length) return [nodeBlocker(node.name, 'not acknowledged', silentMs)];
+    return busy.map((each) => ({ ...each, busyMs: Math.round(each.busyMs + silentMs), node: node.name }));
+  }
+}

@@ -1,0 +1,55 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { findProgram } from '../../scripts/programs.mjs';
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** A redis-server of the test's own, on loopback. Without `appendOnly` it comes back empty from `kill` and `start`. */
+export async function startRedis({ appendOnly = false, password = '' } = {}) {
+  const port = await freePort();
+  const dir = mkdtempSync(join(tmpdir(), 'holdfast-redis-'));
+  const settings = { port, dir, bind: '127.0.0.1', save: '', appendonly: appendOnly ? 'yes' : 'no' };
+  const args = Object.entries({ ...settings, requirepass: password }).flatMap(([name, value]) => [
+    `--${name}`,
+    String(value),
+  ]);
+  let server: ChildProcess | undefined;
+
+  function start(): Promise<void> {
+    const child = spawn(findProgram('redis-server') ?? 'redis-server', args);
+    server = child;
+    let log = '';
+    return new Promise((resolve, reject) => {
+      child.on('error', reject).on('exit', () => reject(new Error(`redis-server ended:\n${log}`)));
+      child.stdout.on('data', (text) => {
+        log += text;
+        if (log.includes('Ready to accept connections')) resolve();
+      });
+    });
+  }
+
+  async function kill(): Promise<void> {
+    const child = server;
+    server = undefined;
+    if (child?.kill('SIGKILL')) await once(child, 'exit');
+  }
+
+  async function stop(): Promise<void> {
+    await kill();
+    rmSync(dir, { recursive: true, force: true });
+  }
+
+  await start();
+  const credentials = password && `:${encodeURIComponent(password)}@`;
+  return { url: `redis://${credentials}127.0.0.1:${port}`, port, start, kill, stop };
+}
