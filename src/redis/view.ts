@@ -57,7 +57,10 @@ export class View {
   /** How soon this view goes out of date by time alone. */
   get goodForMs(): number {
     const { holds, nodes, doubtUntil = 0, now } = this.state;
-    const ends = [doubtUntil, ...holds.map(({ expiresAt = 0 }) => expiresAt)].map((end) => end - now);
+    const evictions = nodes.map(({ leaseEndsAt, evictAfterMs = 0 }) => leaseEndsAt + evictAfterMs);
+    const ends = [doubtUntil, ...evictions, ...holds.map(({ expiresAt = 0 }) => expiresAt)].map(
+      (end) => end - now,
+    );
     // Read again halfway, so that a node with a shorter lease than ours never looks silent.
     const leases = nodes.map(({ leaseEndsAt }) => (leaseEndsAt - now) / 2);
     return [...ends, ...leases].reduce((least, ms) => (ms > 0 ? Math.min(least, ms) : least), Infinity);
