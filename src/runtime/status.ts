@@ -33,6 +33,8 @@ export interface RunStatus {
   readonly task: string;
   readonly state: RunState;
   readonly attempt: number;
+  readonly tags: readonly string[];
+  readonly key?: string;
   readonly parentId?: string;
   readonly progress?: unknown;
 }
@@ -63,12 +65,14 @@ export interface SupervisorStatus {
   readonly nodes?: readonly NodeStatus[];
 }
 
-export function runStatus({ id, name, state, attemptNumber, parent, progress }: Run): RunStatus {
+export function runStatus({ id, name, state, attemptNumber, tags, key, parent, progress }: Run): RunStatus {
   return {
     id,
     task: name,
     state: state.name as RunState,
     attempt: attemptNumber,
+    tags: [...tags],
+    ...(key !== undefined && { key }),
     ...(parent && { parentId: parent.id }),
     ...(progress !== undefined && { progress }),
   };

@@ -57,6 +57,7 @@ export function createSupervisor(options: SupervisorOptions = {}): Supervisor {
     },
     acquire: (label) => intake.acquire(label),
     getRun: (id) => findRun(kernel, id),
+    getRuns: () => [...registry.runs.values()].map((run) => handleOf(kernel, run)),
     worker(name) {
       const handle = workers.get(name);
       if (!handle) throw unknownName('worker', name, workers.keys());

@@ -175,6 +175,8 @@ export interface Supervisor<T = Tasks, W = Workers> {
   acquire(label: string): AcquireResult;
   /** An unsettled run, or a settled one that is still remembered. */
   getRun(id: string): RunHandle | undefined;
+  /** Every unsettled run, recovered ones included, in the order of their acceptance. */
+  getRuns(): RunHandle[];
   worker<Name extends NameIn<W>>(name: Name): WorkerHandle<PayloadOf<W[Name]>>;
   on<Type extends keyof SupervisorEvents>(
     type: Type,

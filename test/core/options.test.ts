@@ -94,3 +94,20 @@ test('settled runs are remembered up to keepSettled', async () => {
   const runs = [await begin('job', 0), await begin('job', 1), await begin('job', 2)];
   expect(runs.map(({ id }) => supervisor.getRun(id))).toEqual([undefined, runs[1], runs[2]]);
 });
+
+test('unsettled runs can be listed, with their key and tags', async () => {
+  const { supervisor, begin } = await started({
+    tasks: { nap: { tags: ['a'], handler: (ms, ctx) => ms && ctx.sleep(ms) } },
+  });
+  await begin('nap', 0);
+  const run = await begin('nap', 10, { key: 'k', tags: ['b'] });
+  expect(supervisor.getRuns()).toEqual([run]);
+  expect(run.status()).toEqual({
+    id: run.id,
+    task: 'nap',
+    state: 'running',
+    attempt: 1,
+    key: 'k',
+    tags: ['a', 'b'],
+  });
+});
