@@ -68,8 +68,13 @@ export class CallerTurn<Value> {
     this.#onChange?.();
   }
 
+  /** Another process's call that is behind this one does not count. If each gave way to the other, none would win. */
   get #isCovered(): boolean {
-    return this.kernel.coverage.over(this.#caller).length > 0;
+    const { coverage } = this.kernel;
+    const place = coverage.exclusives.findIndex((hold) => hold.except === this.#caller);
+    const isBehind = (hold: StandingHold) =>
+      place >= 0 && !hold.lost && coverage.exclusives.indexOf(hold) > place;
+    return !coverage.over(this.#caller).every(isBehind);
   }
 
   get #isMyTurn(): boolean {
