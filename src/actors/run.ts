@@ -7,6 +7,7 @@ import type { Attempt } from './attempt.js';
 import { Cause, cancelled, interrupted } from './cause.js';
 import { Chart } from './chart.js';
 import type { Context } from './context.js';
+import { spendsDeadline } from './deadline.js';
 import type { Host, Ledger } from './host.js';
 
 /** A task, checked and with its defaults filled in. */
@@ -27,6 +28,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   /** Whether a handler has been called for it, in this process or an earlier one. */
   hasBegun = false;
   outcome: Outcome | undefined;
+  stepsBeingStored = 0;
   /** Set when something else retries it, such as a job queue. */
   isRetriedElsewhere = false;
   /** The handle that the runtime gave out for it. */
@@ -99,6 +101,7 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
 
   invoke(context: Context): unknown {
     this.host.runBegan(this);
+    this.syncDeadline();
     const { handler } = this.task;
     return handler(this.input, context);
   }
@@ -111,6 +114,10 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     if (this.state.isFinal) return undefined;
     const stored = this.ledger?.stepped(this, path, value);
     this.keepInMemory(path, value);
+    if (stored && this.#deadline) {
+      this.#countWrites(1);
+      void stored.then(() => this.#countWrites(-1));
+    }
     return stored;
   }
 
@@ -131,11 +138,8 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     this.syncDeadline();
   }
 
-  /** The deadline runs while the attempt executes, or waits for a child that no hold has stopped (G6). */
   syncDeadline(): void {
-    if (this.task.timeoutMs === undefined) return;
-    const awaitsChild = this.state.name === 'waiting' && Boolean(this.attempt?.waits.child);
-    this.#deadline?.runIf(this.state.is.executing === true || (awaitsChild && !this.#hasHeldChild()));
+    this.#deadline?.runIf(spendsDeadline(this));
   }
 
   get hasFailed(): boolean {
@@ -161,7 +165,6 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     const { timeoutMs } = this.task;
     if (timeoutMs === undefined) return;
     this.#deadline = new Countdown(this.host.time, timeoutMs, () => this.tell('timeout'));
-    this.syncDeadline();
   }
 
   signalTimeout(): void {
@@ -227,6 +230,11 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     if (!this.attempt) this.#deadline = undefined;
   }
 
+  #countWrites(change: 1 | -1): void {
+    this.stepsBeingStored += change;
+    this.syncDeadline();
+  }
+
   #judge(result: Result): void {
     let judged = result;
     try {
@@ -252,11 +260,5 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
 
   #finishRecording(): void {
     if (this.state.name === 'settling' && !this.#isRecording && !this.children?.size) this.send('recorded');
-  }
-
-  #hasHeldChild(): boolean {
-    return [...(this.children?.values() ?? [])].some((child) => {
-      return (child.state.is.open ? child.mustPark : !child.isFree) || child.#hasHeldChild();
-    });
   }
 }

@@ -1,4 +1,5 @@
 import { nanoid } from 'nanoid';
+import type { Run } from '../actors/run.js';
 import { quietly } from '../base/errors.js';
 import { checkLimit } from '../base/limits.js';
 import { type HoldMode, MODE_STRENGTH, type Scope } from '../base/vocabulary.js';
@@ -93,9 +94,10 @@ export class Holds {
     this.#lift(hold);
   }
 
-  /** A hold on a run has nothing left to cover once that run has settled. */
-  runSettled(runId: string): void {
-    for (const hold of [...this.kernel.coverage.withReach(`run:${runId}`)]) {
+  /** A hold on a run has nothing left to cover once that run has settled. An interrupted one may come back, though. */
+  runSettled({ id, outcome }: Run): void {
+    if (outcome?.status === 'interrupted') return;
+    for (const hold of [...this.kernel.coverage.withReach(`run:${id}`)]) {
       if (hold.kind === 'owned') void this.release(hold, 'lapsed');
     }
   }

@@ -157,8 +157,7 @@ export class Kernel implements Host, SupervisorHost {
     this.registry.delete(run);
     this.registry.rememberSettled(run);
     this.remembering.delete(run);
-    // An interrupted run may come back from the store, and its holds with it.
-    if (this.coverage.all.size > 0 && outcome.status !== 'interrupted') this.holds.runSettled(run.id);
+    if (this.coverage.all.size > 0) this.holds.runSettled(run);
     this.events.emit('run.settled', { runId: run.id, task: run.name, outcome });
     if (this.registry.runs.size === 0) this.workEnded();
   }

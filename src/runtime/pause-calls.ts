@@ -26,7 +26,8 @@ export function pause(kernel: Kernel, options: PauseOptions = {}, fixedScope?: S
   }
   const scope = fixedScope ?? options.scope;
   const hold = holds.takeOwned({ ...options, owner: options.owner ?? DEFAULT_OWNER, scope });
-  if (scope && 'run' in scope && registry.findRun(scope.run)?.state.isFinal) holds.runSettled(scope.run);
+  const run = scope && 'run' in scope ? registry.findRun(scope.run) : undefined;
+  if (run?.state.isFinal) holds.runSettled(run);
   return {
     confirmed: async (wait) =>
       confirmations.wait(hold, timeLimitOf('confirmed', wait, CONFIRMATION_TIMEOUT_MS)),

@@ -84,3 +84,29 @@ test('G4: a hold that a subscriber releases at once is not stored', async () => 
   await flush();
   expect([changes.at(-1), supervisor.status().state]).toEqual(['hold.delete', 'running']);
 });
+
+test('G6: a store outage spends no deadline', async () => {
+  const write = vi.fn(async () => {});
+  const open = async () => ({ holds: [], runs: [], values: new Map() });
+  const store = { open, write, close: async () => {}, encode: (value) => value };
+  const go = latch();
+  const job = { timeoutMs: 200, handler: (_, ctx) => ctx.step('s', () => go.promise) };
+  const { begin, clock, errors } = await started({ store, tasks: { job } });
+  const run = await begin('job');
+  write.mockRejectedValue(new Error('disk full'));
+  go.open('kept');
+  await clock.advance(1000);
+  write.mockResolvedValue();
+  await clock.advance(1000);
+  expect(await run.settled).toEqual({ status: 'completed', value: 'kept' });
+  expect(errors.splice(0)).toMatchObject([{ source: 'store' }]);
+});
+
+test('G4: the hold on a run that shutdown interrupted stands, for its restart', async () => {
+  const { supervisor, begin } = await started({ tasks: { nap: (_, ctx) => ctx.sleep(10) } });
+  const [run] = [await begin('nap', 0, { delayMs: 5 }), await begin('nap')];
+  void supervisor.shutdown();
+  await run.settled;
+  await run.pause().confirmed();
+  expect(supervisor.status().holds).toHaveLength(1);
+});

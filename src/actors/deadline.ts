@@ -1,0 +1,16 @@
+import type { Activity } from './activity.js';
+import type { Run } from './run.js';
+
+/** Whether a run's deadline counts now. It does not while the run can only wait for a hold or a store outage (G6). */
+export function spendsDeadline(run: Run): boolean {
+  const { attempt, state } = run;
+  if (!attempt?.hasBegun) return false;
+  if (state.is.executing) return state.is.flowing === true || run.stepsBeingStored === 0;
+  return state.name === 'waiting' && attempt.waits.child > 0 && !hasHeldChild(run);
+}
+
+function hasHeldChild({ children }: Activity): boolean {
+  return [...(children?.values() ?? [])].some((child) => {
+    return (child.state.is.open ? child.mustPark : !child.isFree) || hasHeldChild(child);
+  });
+}
