@@ -51,7 +51,7 @@ export class Coverage {
     const found: StandingHold[] = [];
     const collect = (reach: string) => {
       for (const hold of this.withReach(reach)) {
-        if (hold.except !== subject && !(subject.parent && found.includes(hold))) found.push(hold);
+        if (!this.#leavesOut(hold, subject) && !(subject.parent && found.includes(hold))) found.push(hold);
       }
     };
     const kinds = this.#byKind;
@@ -66,7 +66,7 @@ export class Coverage {
   }
 
   covers(hold: StandingHold, subject: Subject): boolean {
-    if (hold.except === subject) return false;
+    if (this.#leavesOut(hold, subject)) return false;
     if (hold.isGlobal) return true;
     const { scope } = hold;
     for (let at: Subject | undefined = subject; at && scope; at = at.parent) {
@@ -100,6 +100,13 @@ export class Coverage {
 
   isOwnBodyRunning(activity: Activity): boolean {
     return this.exclusives.some((hold) => hold.except === activity && hold.phase === 'standing');
+  }
+
+  /** A call that waits for its turn must not stop the body that has it, or neither would get anywhere. */
+  #leavesOut(hold: StandingHold, subject: Subject): boolean {
+    if (hold.kind !== 'exclusive') return false;
+    const [first] = this.exclusives;
+    return hold.except === subject || (first?.isSealing === true && first.except === subject);
   }
 
   #count(hold: StandingHold, change: 1 | -1): void {

@@ -190,6 +190,7 @@ export class Holds {
     turn.run(() => {
       supervisor.send('resume');
       gate.released(hold);
+      if (hold.except) for (const next of coverage.exclusives) this.#enforce(next);
       if (hold.isSealing) for (const activity of [...remembering]) activity.replay();
       confirmations.lifted();
       turns.review();

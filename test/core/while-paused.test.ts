@@ -192,6 +192,23 @@ describe('ctx.whilePaused', () => {
     await expect(supervisor.run('spawns')).rejects.toMatchObject({ code: 'INVALID_STATE' });
   });
 
+  test.for(['park', 'abort'])(
+    'a %s call that waits its turn does not stop the running body',
+    async (mode) => {
+      const log = [];
+      const job = async (_, ctx) => {
+        await ctx.whilePaused({}, () => ctx.sleep(10).then(() => log.push('first')));
+        log.push('after');
+      };
+      const { supervisor, begin, clock } = await started({ tasks: { job } });
+      const run = await begin('job');
+      const second = supervisor.whilePaused({ mode }, () => log.push('second'));
+      await clock.advance(10);
+      await Promise.all([second, run.settled]);
+      expect(log).toEqual(['first', 'second', 'after']);
+    },
+  );
+
   test('a cancel while it waits for confirmation releases its hold', async () => {
     const body = vi.fn();
     const { supervisor, begin } = await started({ tasks: { job: (_, ctx) => ctx.whilePaused({}, body) } });
