@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { nextTurn } from './tether.js';
 
 /** A living process, as the system reports it. Zombies are left out: they run nothing, and may never be reaped. */
@@ -69,16 +69,17 @@ export function readPs(): ProcessRow[] {
   });
 }
 
-const hasProc = () => process.platform === 'linux' && existsSync('/proc/self/stat');
-
 export function canListProcesses(): boolean {
-  return process.platform !== 'win32' && (hasProc() || existsSync('/bin/ps'));
+  // A /proc from another namespace would give these ids to other processes.
+  if (process.platform === 'linux') return unlessGone(() => readlinkSync('/proc/self')) === `${process.pid}`;
+  return process.platform !== 'win32' && existsSync('/bin/ps');
 }
 
 /** `undefined` when the system gives no answer, as when this process is out of file descriptors. */
 export function listProcessesNow(): ProcessRow[] | undefined {
   try {
-    return hasProc() ? readProc() : readPs();
+    if (!canListProcesses()) return undefined;
+    return process.platform === 'linux' ? readProc() : readPs();
   } catch {
     return undefined;
   }

@@ -1,5 +1,5 @@
 import { type ChildProcess, execFile, type SpawnOptions, spawn } from 'node:child_process';
-import { canListProcesses, listProcesses, listProcessesNow, type ProcessRow } from './process-table.js';
+import { listProcesses, listProcessesNow, type ProcessRow } from './process-table.js';
 import { reapAtExit, spareAtExit, updateReaper } from './reaper.js';
 import { realTimeout } from './tether.js';
 
@@ -13,7 +13,8 @@ function backOff(polls: number): Promise<void> {
 /** Returns whether any process was there to get it. */
 function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    return process.kill(-group, signal);
+    // To the system, groups 0 and 1 would mean this app's own group and everything.
+    return group > 1 && process.kill(-group, signal);
   } catch {
     return false;
   }
@@ -55,7 +56,10 @@ export class ProcessTree {
       const signalled = this.groups;
       this.#signal('SIGSTOP');
       const members = this.#follow(await listProcesses());
-      if (members?.every((member) => signalled.has(member.group) && isStopped(member))) return true;
+      // The system may hide a process, such as one that has changed its user.
+      const isHidden = this.#isLeaderAlive && !members?.some(({ pid }) => pid === this.child.pid);
+      if (!isHidden && members?.every((member) => signalled.has(member.group) && isStopped(member)))
+        return true;
       await backOff(polls % POLLS_BEFORE_SHAKING);
     }
     return false;
@@ -91,10 +95,10 @@ export class ProcessTree {
   }
 
   async #hasMembers(): Promise<boolean> {
-    const answers = () => [...this.groups].some((group) => signalGroup(group, 0));
-    if (!canListProcesses()) return this.#isLeaderAlive || answers();
     const known = [...this.groups];
-    if (this.#follow(await listProcesses())?.length !== 0 || this.#isLeaderAlive) return true;
+    const members = this.#follow(await listProcesses());
+    if (members?.length || this.#isLeaderAlive) return true;
+    if (!members) return known.some((group) => signalGroup(group, 0));
     // What still answers is a zombie, or was forked while the listing was being read.
     if (known.filter((group) => signalGroup(group, 'SIGKILL')).length === 0) return false;
     return this.#follow(await listProcesses())?.length !== 0;

@@ -4,11 +4,9 @@ import { exitedBadly, labelOf, notStarted } from './process-errors.js';
 import { OutputReader } from './process-output.js';
 import { ProcessTree } from './process-tree.js';
 import type { ProcessOptions, ProcessResult } from './run-process.js';
-import { Tether } from './tether.js';
+import { KILL_GRACE_MS, Tether } from './tether.js';
 
 const MAX_OUTPUT_BYTES = 1024 * 1024;
-/** Shorter than shutdown's default `abortMs`, so that a command which ignores SIGTERM is not reported as stuck. */
-const KILL_GRACE_MS = 1000;
 
 async function start(command: string, args: readonly string[], { cwd, env, input }: ProcessOptions) {
   const stdin = input === undefined ? 'ignore' : 'pipe';

@@ -1,12 +1,31 @@
 import type { Subscription } from 'xstate';
 import { LineContext } from '../actors/context.js';
+import type { Host } from '../actors/host.js';
 import type { Line } from '../actors/line.js';
 
-const ASK_DELEGATES_MS = 100;
+export const ASK_DELEGATES_MS = 100;
+/** Shorter than shutdown's default `abortMs`, so that work which has to be killed is not reported as stuck. */
+export const KILL_GRACE_MS = 1000;
 
 // Real timers, whatever the clock: they wait for the operating system.
 export const { setTimeout: realTimeout, clearTimeout: clearRealTimeout, setImmediate: nextTurn } = globalThis;
 const { setInterval, clearInterval } = globalThis;
+
+const asking = new WeakMap<Host, { readonly tethers: Set<Tether>; readonly timer: NodeJS.Timeout }>();
+
+/** Outside work passes no safe point on this thread, so nothing else would ask the pause delegates. */
+function keepAsking(host: Host, tether: Tether): () => void {
+  const { tethers, timer } = asking.get(host) ?? {
+    tethers: new Set(),
+    timer: setInterval(() => host.votes.ask(), ASK_DELEGATES_MS).unref(),
+  };
+  asking.set(host, { tethers: tethers.add(tether), timer });
+  return () => {
+    if (!tethers.delete(tether) || tethers.size > 0) return;
+    clearInterval(timer);
+    asking.delete(host);
+  };
+}
 
 /** What a tether tells. Both calls come in mid-transition, so they must be quick and run no user code. */
 interface Tethered {
@@ -23,7 +42,7 @@ interface Tethered {
 export class Tether {
   isAbandoned = false;
   readonly #subscription: Subscription;
-  readonly #asking: NodeJS.Timeout;
+  readonly #stopAsking: () => void;
   #wake: (() => void) | undefined;
 
   constructor(
@@ -43,8 +62,7 @@ export class Tether {
       this.nudge();
     });
     line.signal.addEventListener('abort', changed);
-    // Outside work passes no safe point on this thread, so nothing else would ask the pause delegates.
-    this.#asking = setInterval(() => this.isFlowing && activity.host.votes.ask(), ASK_DELEGATES_MS).unref();
+    this.#stopAsking = keepAsking(activity.host, this);
   }
 
   get isStopped(): boolean {
@@ -77,6 +95,6 @@ export class Tether {
 
   close(): void {
     this.#subscription.unsubscribe();
-    clearInterval(this.#asking);
+    this.#stopAsking();
   }
 }

@@ -1,0 +1,166 @@
+import { MessageChannel, receiveMessageOnPort, type Transferable } from 'node:worker_threads';
+import { LineContext } from '../actors/context.js';
+import type { Line } from '../actors/line.js';
+import type { CancelTimer } from '../base/clock.js';
+import { HoldfastError, messageOf } from '../base/errors.js';
+import { Switchboard } from './switchboard.js';
+import { Tether } from './tether.js';
+import { type Lease, ThreadPool } from './thread-pool.js';
+import {
+  CLAIM,
+  type JobEnding,
+  type JobMessage,
+  MOST_UNREAD_PROGRESS,
+  ORDER,
+  type ThreadJob,
+  WORD,
+} from './thread-protocol.js';
+import { packThrown, unpackThrown } from './thrown.js';
+
+export interface ThreadRequest extends Pick<ThreadJob, 'url' | 'exportName' | 'input' | 'id' | 'attempt'> {
+  readonly transfer: readonly Transferable[];
+  readonly killGraceMs: number;
+}
+
+/** The life of one job on a thread, on a line of control of its own. */
+export async function superviseThread(line: Line, request: ThreadRequest): Promise<unknown> {
+  let job: RunningJob | undefined;
+  const tether = new Tether(line, { changed: () => job?.giveOrders(), abandoned: () => job?.terminate() });
+  let lease: Lease | undefined;
+  try {
+    lease = await ThreadPool.of(line.attempt.activity.host).lease(tether);
+    if (!lease || tether.isStopped) return undefined;
+    job = new RunningJob(tether, lease, request);
+    return await job.run();
+  } finally {
+    job = undefined;
+    tether.close();
+    lease?.release();
+  }
+}
+
+/** The main thread's side of the protocol. */
+class RunningJob {
+  readonly #words = new Int32Array(new SharedArrayBuffer(4 * Object.keys(WORD).length));
+  readonly #channel = new MessageChannel();
+  readonly #kill = new AbortController();
+  readonly #board: Switchboard;
+  #isParked = false;
+  #isOver = false;
+  #isPortOpen = true;
+  #ending: JobEnding | undefined;
+  #cancelKill: CancelTimer | undefined;
+
+  constructor(
+    private readonly tether: Tether,
+    private readonly lease: Lease,
+    private readonly request: ThreadRequest,
+  ) {
+    this.#board = Switchboard.of(tether.line.attempt.activity.host);
+    this.#channel.port1.on('message', (message) => this.#hear(message));
+  }
+
+  async run(): Promise<unknown> {
+    this.giveOrders();
+    const crashed = this.#execute();
+    while (!this.#isOver) {
+      if (this.#isParked && !this.tether.isStopped) {
+        await this.tether.park();
+        this.#isParked = false;
+        if (!this.tether.isAbandoned) this.#letPass();
+      } else await this.tether.next();
+    }
+    const crash = await crashed;
+    if (!this.#ending) throw crash ?? crashOf(this.request.url, 'its result could not be read', true);
+    if (this.#ending.type === 'failed') throw unpackThrown(this.#ending.error);
+    return this.#ending.value;
+  }
+
+  giveOrders(): void {
+    const { line, isFlowing, isStopped, isAbandoned } = this.tether;
+    const order = isStopped ? ORDER.STOP : isFlowing ? ORDER.GO : ORDER.PARK;
+    this.lease.setExecuting(!this.#isParked || order !== ORDER.PARK);
+    if (isAbandoned || this.#isOver || order === Atomics.load(this.#words, WORD.ORDER)) return;
+    if (isStopped) {
+      this.#channel.port1.postMessage(packThrown(line.stop?.error));
+      this.#cancelKill = line.attempt.activity.host.time.after(this.request.killGraceMs, () =>
+        this.terminate(),
+      );
+    }
+    Atomics.store(this.#words, WORD.ORDER, order);
+    this.#board.ring();
+    if (isStopped) this.#letPass();
+  }
+
+  /** No `finally` block of the thread runs, so this is safe even under a `whilePaused` body (G9). */
+  terminate(): void {
+    this.#cancelKill?.();
+    this.#kill.abort();
+  }
+
+  #letPass(): void {
+    Atomics.add(this.#words, WORD.PASSES, 1);
+    Atomics.notify(this.#words, WORD.PASSES);
+  }
+
+  #hear(message: JobMessage): void {
+    if (message.type === 'parked') {
+      this.#isParked = true;
+      if (!this.#isOver) this.giveOrders();
+      this.tether.nudge();
+    } else if (message.type === 'progress') {
+      const unread = Atomics.sub(this.#words, WORD.UNREAD_PROGRESS, 1);
+      if (unread === MOST_UNREAD_PROGRESS / 2) Atomics.notify(this.#words, WORD.UNREAD_PROGRESS);
+      new LineContext(this.tether.line).progress(message.value);
+    } else this.#ending = message;
+  }
+
+  /** A closed port has delivered everything, and reading from it in the turn of its `close` event crashes Node. */
+  #hearTheRest(): void {
+    while (this.#isPortOpen) {
+      const left = receiveMessageOnPort(this.#channel.port1);
+      if (!left) return;
+      this.#hear(left.message);
+    }
+  }
+
+  /** Resolves once the job can run no more code, to the error that stands if it reported no ending. */
+  async #execute(): Promise<unknown> {
+    const { port1, port2: port } = this.#channel;
+    const { transfer, killGraceMs: _, ...terms } = this.request;
+    const job = { ...terms, words: this.#words, switchboard: this.#board.words, port };
+    const threadEnded = new Promise<void>((resolve) => {
+      port1.once('close', () => {
+        this.#isPortOpen = false;
+        resolve();
+      });
+    });
+    let crash: unknown;
+    try {
+      await this.lease.run(job, transfer, this.#kill);
+    } catch (error) {
+      const hasBegun =
+        Atomics.compareExchange(this.#words, WORD.CLAIM, CLAIM.OPEN, CLAIM.DROPPED) === CLAIM.BEGUN;
+      crash = crashOf(terms.url, this.#kill.signal.reason ?? error, hasBegun);
+      // Terminating only asks. A thread inside native code goes on until that returns, and then its port closes (G7).
+      if (hasBegun) await threadEnded;
+    }
+    this.#hearTheRest();
+    port1.close();
+    this.#cancelKill?.();
+    this.#isOver = true;
+    this.tether.nudge();
+    return crash;
+  }
+}
+
+function crashOf(url: string, cause: unknown, hasBegun: boolean): HoldfastError {
+  const { name, code } = (cause ?? {}) as { name?: unknown; code?: unknown };
+  if (!hasBegun && (name === 'DataCloneError' || String(code).includes('TRANSFER'))) {
+    return new HoldfastError('INVALID_INPUT', `The input cannot be sent to a thread: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+  const message = `The thread for ${url} ${hasBegun ? 'crashed' : 'could not start'}: ${messageOf(cause)}`;
+  return new HoldfastError('THREAD_FAILED', message, { path: url, cause });
+}

@@ -1,0 +1,57 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { HoldfastError, messageOf } from '../base/errors.js';
+import { openThreadContext, type ThreadContext } from './thread-context.js';
+import { CLAIM, type JobEnding, type ThreadJob, WORD } from './thread-protocol.js';
+import { packThrown } from './thrown.js';
+
+type ThreadFunction = (input: unknown, ctx: ThreadContext) => unknown;
+
+const countTimers = () => process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length;
+
+async function load({ url, exportName }: ThreadJob): Promise<ThreadFunction> {
+  const module = await import(url).catch((cause) => {
+    const message = `The thread could not load ${url}: ${messageOf(cause)}`;
+    throw new HoldfastError('THREAD_FAILED', message, { path: url, cause });
+  });
+  // A CommonJS module's exports are all under `default`.
+  const found = [module[exportName], module.default?.[exportName]].find((it) => typeof it === 'function');
+  if (found) return found;
+  const known = Object.keys(module).filter((name) => typeof module[name] === 'function');
+  const message = `${url} exports no function as "${exportName}". It has: ${known.join(', ') || 'none'}.`;
+  throw new HoldfastError('THREAD_FAILED', message, { path: url, known });
+}
+
+function report({ port }: ThreadJob, ending: JobEnding): void {
+  try {
+    port.postMessage(ending);
+  } catch (cause) {
+    const error = new HoldfastError(
+      'THREAD_FAILED',
+      `The result cannot leave its thread: ${messageOf(cause)}`,
+    );
+    port.postMessage({ type: 'failed', error: packThrown(error) } satisfies JobEnding);
+  }
+}
+
+/** What every thread of the pool runs. */
+export default async function runJob(job: ThreadJob): Promise<void> {
+  if (Atomics.compareExchange(job.words, WORD.CLAIM, CLAIM.OPEN, CLAIM.BEGUN) !== CLAIM.OPEN) return;
+  const { context, end } = openThreadContext(job);
+  let timersBefore = countTimers();
+  let ending: JobEnding;
+  try {
+    context.checkpoint();
+    const work = await load(job);
+    timersBefore = countTimers();
+    context.checkpoint();
+    ending = { type: 'completed', value: await work(job.input, context) };
+  } catch (error) {
+    ending = { type: 'failed', error: packThrown(error) };
+  }
+  end();
+  // A rejection that nobody handled surfaces in this turn, and so fails this run and not the thread's next.
+  await nextTurn();
+  report(job, ending);
+  // A timer left behind would fire inside another run. In a thread, this ends only the thread.
+  if (countTimers() > timersBefore) process.exit();
+}
