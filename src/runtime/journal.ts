@@ -10,7 +10,7 @@ const RETRY_MS = 250;
 export interface Written {
   /** Resolves on commit, however many tries that takes. It never rejects. */
   readonly committed: Promise<void>;
-  /** Rejects if the first try fails. */
+  /** Rejects if the first try fails, or if the store is already failing. */
   readonly firstTry: Promise<void>;
 }
 
@@ -37,6 +37,12 @@ class Batch implements Written {
       }),
     );
   }
+
+  refuse(error: unknown): void {
+    this.fail(error);
+    if (this.refusable.size > 0) this.changes = this.changes.filter((change) => !this.refusable.has(change));
+    this.refusable.clear();
+  }
 }
 
 /**
@@ -50,7 +56,9 @@ export class Journal {
   /** Oldest first. */
   readonly #batches: Batch[] = [];
   #collecting: Batch | undefined;
-  #isFlushing = false;
+  #isScheduled = false;
+  /** A write is in flight, or waits to be tried again. */
+  #isWriting = false;
   #opened: Promise<boolean> | undefined;
   #onFailure: (() => void) | undefined;
   #cancelRetry: CancelTimer | undefined;
@@ -99,8 +107,14 @@ export class Journal {
     batch.upTo = ++this.issued;
     batch.changes.push(change);
     if (kind) batch.refusable.add(change);
+    if (this.#outage) batch.fail(this.#outage.error);
     this.#flushSoon();
     return batch;
+  }
+
+  /** Does not wait for others to share the commit. An embedded store has committed when this returns. */
+  flushNow(): void {
+    if (this.isOpen && !this.#isWriting) void this.#flush();
   }
 
   /** Changes made before this are written after it. */
@@ -152,14 +166,18 @@ export class Journal {
   }
 
   #flushSoon(): void {
-    if (this.#isFlushing || !this.isOpen || this.#batches.length === 0) return;
-    this.#isFlushing = true;
-    this.kernel.pacer.next(() => void this.#flush());
+    if (this.#isScheduled || this.#isWriting || !this.isOpen || this.#batches.length === 0) return;
+    this.#isScheduled = true;
+    this.kernel.pacer.next(() => {
+      this.#isScheduled = false;
+      this.flushNow();
+    });
   }
 
   async #flush(): Promise<void> {
     const [batch] = this.#batches;
     if (!batch) return;
+    this.#isWriting = true;
     if (this.#collecting === batch) this.#collecting = undefined;
     try {
       if (batch.changes.length > 0) await this.store.write(batch.changes);
@@ -169,15 +187,22 @@ export class Journal {
     }
     this.#batches.shift();
     this.#committed = batch.upTo;
-    this.#isFlushing = false;
+    this.#isWriting = false;
     this.kernel.turn.run(() => {
       this.kernel.sharedHolds.committed();
-      if (this.#outage) this.kernel.holds.forget(this.#outage.hold);
-      this.#outage = undefined;
+      this.#endOutage();
       this.kernel.confirmations.committed();
     });
     batch.commit();
     this.#flushSoon();
+  }
+
+  /** The hold stays until everything that waited is written, so work does not stir between two failures. */
+  #endOutage(): void {
+    if (!this.#outage || this.#batches.length > 0) return;
+    const { hold } = this.#outage;
+    this.#outage = undefined;
+    this.kernel.holds.forget(hold);
   }
 
   #failed(batch: Batch, cause: unknown): void {
@@ -185,13 +210,14 @@ export class Journal {
     const message = `The store could not write: ${messageOf(cause)}`;
     const error =
       cause instanceof HoldfastError ? cause : new HoldfastError('STORE_FAILED', message, { cause });
-    batch.fail(error);
-    batch.changes = batch.changes.filter((change) => !batch.refusable.has(change));
+    batch.refuse(error);
     if (this.isClosed) return;
     if (batch.changes.length === 0) {
       void this.#flush();
       return;
     }
+    // Those behind it have no try until this one is through, and their callers should not wait for that.
+    for (const waiting of this.#batches) waiting.refuse(error);
     this.#onFailure?.();
     this.#cancelRetry = time.after(RETRY_MS, () => void this.#flush());
     if (this.#outage) return;

@@ -1,11 +1,14 @@
 import { Run } from '../actors/run.js';
-import { unknownName } from '../base/check.js';
+import { show } from '../base/check.js';
 import { HoldfastError } from '../base/errors.js';
-import type { Outcome } from '../base/vocabulary.js';
+import { investigate, type Suspect, verdictOn, WATCHED_FROM } from './crash-loop.js';
 import type { Kernel } from './kernel.js';
+import type { Task } from './plan.js';
 import type { StoredHold, StoredRun } from './store.js';
 
-const MAX_RECOVERIES = 5;
+/** An id that the supervisor made is never used again. One that a job queue gave may come back. */
+const OWN_RUN_ID = /^[\w-]{21}$/;
+const MOST_IDS_REPORTED = 100;
 
 /** Puts stored holds in force, less those that have expired or were resumed before `start()`. */
 export function recoverHolds(kernel: Kernel, stored: readonly StoredHold[]): void {
@@ -23,43 +26,80 @@ export function recoverHolds(kernel: Kernel, stored: readonly StoredHold[]): voi
 
 /** Makes a run of each stored one. They are queued like any other, so they pass the same gate (G1). */
 export function recoverRuns(kernel: Kernel, stored: Iterable<StoredRun>): void {
-  const { plan, registry, gate, ledger, events } = kernel;
-  const unknownTasks = new Set<string>();
+  const idsByUnknownTask = new Map<string, string[]>();
+  /** Left in the store, for a later process that has their task, or their parent's. */
   const stranded = new Set<string>();
-  const recovered: [Run, isOrphan: boolean][] = [];
+  const runs: Run[] = [];
+  const orphans = new Set<Run>();
+  const suspects: Suspect[] = [];
   for (const record of stored) {
-    const task = plan.tasks.get(record.task);
-    if (!task) unknownTasks.add(record.task);
+    const task = kernel.plan.tasks.get(record.task);
+    if (!task) {
+      const ids = idsByUnknownTask.get(record.task) ?? [];
+      idsByUnknownTask.set(record.task, ids);
+      ids.push(record.id);
+    }
     if (!task || (record.parent && stranded.has(record.parent.id))) {
       stranded.add(record.id);
       continue;
     }
-    const run = new Run(kernel, record.id, task, record.tags);
-    run.parent = record.parent && registry.runs.get(record.parent.id);
-    run.childKey = record.parent?.path;
-    run.input = record.input;
-    run.key = record.key;
-    run.priority = record.priority;
-    run.order = gate.takeNumber();
-    run.dueAt = record.dueAt;
-    run.attemptNumber = record.attempt;
-    run.hasBegun = record.hasBegun;
-    run.steps = record.steps.size > 0 ? new Map(record.steps) : undefined;
-    run.outcome = record.withheld ?? (record.crashes > MAX_RECOVERIES ? keptCrashing(record) : undefined);
-    run.ledger = ledger;
-    ledger?.suspects.add(run);
-    kernel.runAdded(run);
-    recovered.push([run, record.parent !== undefined && !run.parent]);
+    const run = rebuild(kernel, record, task);
+    runs.push(run);
+    if (record.parent && !run.parent) orphans.add(run);
+    if (record.crashes >= WATCHED_FROM) suspects.push({ run, crashes: record.crashes });
   }
-  for (const [run] of recovered) run.send('admit');
-  for (const [run, isOrphan] of recovered) {
-    if (isOrphan) run.cancel('its parent ended');
+  investigate(kernel, suspects);
+  for (const run of runs) run.send('admit');
+  for (const run of runs) {
+    if (orphans.has(run)) run.cancel('its parent ended');
     else if (run.state.is.held) run.send('resume');
   }
-  for (const name of unknownTasks) events.report(unknownName('task', name, plan.tasks.keys()), 'store', name);
+  endHoldsOnLostRuns(kernel, stranded);
+  for (const [task, ids] of idsByUnknownTask)
+    kernel.events.report(unknownTask(kernel, task, ids), 'store', task);
 }
 
-function keptCrashing({ id, task, crashes }: StoredRun): Outcome {
-  const message = `The process ended ${crashes} times in a row while the run "${task}" was executing.`;
-  return { status: 'failed', error: new HoldfastError('TOO_MANY_RECOVERIES', message, { runId: id }) };
+function rebuild(kernel: Kernel, record: StoredRun, task: Task): Run {
+  const { registry, gate, ledger } = kernel;
+  const run = new Run(kernel, record.id, task, record.tags);
+  const parent = record.parent && registry.runs.get(record.parent.id);
+  if (parent && record.parent) {
+    run.parent = parent;
+    run.childKey = record.parent.path;
+    parent.recoveredChildren ??= new Map();
+    parent.recoveredChildren.set(run.childKey, run);
+  }
+  run.input = record.input;
+  run.key = record.key;
+  run.priority = record.priority;
+  run.order = gate.takeNumber();
+  run.dueAt = record.dueAt;
+  run.attemptNumber = record.attempt;
+  run.hasBegun = record.hasBegun;
+  run.steps = record.steps.size > 0 ? new Map(record.steps) : undefined;
+  run.outcome = record.withheld ?? verdictOn(record);
+  run.ledger = ledger;
+  ledger?.recovered(run, record.withheld);
+  kernel.runAdded(run);
+  return run;
+}
+
+/** A hold on a run ends in the commit after the run's own end, and a worker's child is not stored at all. */
+function endHoldsOnLostRuns(
+  { coverage, registry, holds, ledger }: Kernel,
+  stranded: ReadonlySet<string>,
+): void {
+  // Without a ledger the holds may be a cluster's, and the run another node's.
+  if (!ledger) return;
+  for (const { scope } of [...coverage.all]) {
+    const id = scope && 'run' in scope ? scope.run : '';
+    if (OWN_RUN_ID.test(id) && !registry.runs.has(id) && !stranded.has(id)) holds.runSettled(id);
+  }
+}
+
+function unknownTask({ plan }: Kernel, task: string, ids: readonly string[]): HoldfastError {
+  const runs = ids.length === 1 ? '1 run' : `${ids.length} runs`;
+  const message = `The store keeps ${runs} of the task ${show(task)}, which is not defined. Define it again to go on.`;
+  const details = { task, count: ids.length, runIds: ids.slice(0, MOST_IDS_REPORTED) };
+  return new HoldfastError('UNKNOWN_TASK', message, { known: [...plan.tasks.keys()], details });
 }

@@ -5,7 +5,7 @@ import type { Database } from 'better-sqlite3';
 import { nanoid } from 'nanoid';
 import { HoldfastError } from '../base/errors.js';
 import { type Driver, look, realPathOf } from './connection.js';
-import { damaged, failure } from './failure.js';
+import { damaged, failure, reading } from './failure.js';
 import { migrate, versionOf } from './format.js';
 import { takeLock } from './lock.js';
 
@@ -73,7 +73,7 @@ function examine(db: Database): Owner | undefined {
   if (versionOf(db) === 0) return undefined;
   const verdict = String(db.pragma('quick_check(1)', { simple: true }));
   if (verdict !== 'ok') throw damaged(db.name, verdict.split('\n').at(-1) ?? verdict);
-  return ownerOf(db);
+  return reading(db.name, () => ownerOf(db));
 }
 
 /** The lock can be lost, for one if its file is deleted. So every commit checks that no later owner has come. */
