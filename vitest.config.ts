@@ -11,7 +11,17 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
+    projects: [
+      { extends: true, test: { name: 'main', include: ['test/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: {
+          name: 'core-on-sqlite',
+          include: ['test/core/**/*.test.ts'],
+          env: { STORE_UNDER_TEST: 'sqlite' },
+        },
+      },
+    ],
     // Generous, because no test measures speed: a limit only ends a test that hangs.
     testTimeout: 120_000,
     hookTimeout: 120_000,

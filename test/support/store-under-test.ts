@@ -1,4 +1,9 @@
-/** The store that the behaviour tests run on. */
+import { join } from 'node:path';
+import { sqliteStore } from 'holdfast/sqlite';
+import { tempFolder } from './temp-folder.js';
+
+/** The store that the behaviour tests run on. Each vitest project names one. */
 export function storeUnderTest() {
-  return undefined;
+  if (process.env.STORE_UNDER_TEST !== 'sqlite') return undefined;
+  return sqliteStore({ path: join(tempFolder(), 'store.db'), sync: 'normal' });
 }
