@@ -1,0 +1,112 @@
+import { readStoreStatus } from 'holdfast/sqlite';
+import { expect, test, vi } from 'vitest';
+import { latch } from '../support/harness.js';
+import { lives, never } from './lives.js';
+
+/** A parent that reaches its child only when told to, as one with a slow start does. */
+const slowParent = (ready) => async (_, ctx) => {
+  await ready.promise;
+  return ctx.run('child').catch((error) => error.code ?? error.message);
+};
+
+test.each(['crash', 'stop'])('after a %s a parent rejoins its children, and none runs twice', async (end) => {
+  const { boot } = lives();
+  const calls = [];
+  const parent = async (_, ctx) => [await ctx.run('child', 'done'), await ctx.run('child', 'open')];
+  const child = (isStuck) => async (name, ctx) => {
+    await ctx.step('paid', () => calls.push(name));
+    return isStuck && name === 'open' ? ctx.wait(never()) : name;
+  };
+  const first = await boot({ tasks: { parent, child: child(true) } });
+  const { id } = await first.begin('parent');
+  await first.flush();
+  await first[end]();
+
+  const { supervisor } = await boot({ concurrency: 1, tasks: { parent, child: child(false) } });
+  expect(await supervisor.getRun(id).settled).toEqual({ status: 'completed', value: ['done', 'open'] });
+  expect(calls).toEqual(['done', 'open']);
+});
+
+test.each([
+  ['result', (end) => end.open('fine'), 'fine'],
+  ['failure', (end) => end.fail(new Error('broken')), 'broken'],
+])("a child's withheld %s reaches a parent that rejoins it late", async (_, finish, value) => {
+  const { boot } = lives();
+  const [end, ready] = [latch(), latch()];
+  const child = vi.fn(() => end.promise);
+  const first = await boot({ tasks: { parent: slowParent({}), child } });
+  const { id } = await first.begin('parent');
+  const hold = first.supervisor.pause();
+  finish(end);
+  await hold.confirmed();
+  await first.crash();
+
+  const { supervisor, flush } = await boot({ tasks: { parent: slowParent(ready), child } });
+  await supervisor.resume();
+  await flush();
+  ready.open();
+  expect(await supervisor.getRun(id).settled).toEqual({ status: 'completed', value });
+  expect(child).toHaveBeenCalledOnce();
+});
+
+test('a recovered child that is cancelled before its parent rejoins it is not started again', async () => {
+  const { boot } = lives();
+  const [child, ready, accepted] = [vi.fn(never), latch(), []];
+  const first = await boot({ tasks: { parent: slowParent({}), child } });
+  first.supervisor.on('run.accepted', ({ runId }) => accepted.push(runId));
+  const { id } = await first.begin('parent');
+  first.supervisor.pause({ scope: { task: 'child' } });
+  await first.flush();
+  await first.crash();
+
+  const { supervisor, flush } = await boot({ tasks: { parent: slowParent(ready), child } });
+  supervisor.getRun(accepted[1]).cancel();
+  await supervisor.resume('operator', { task: 'child' });
+  await flush();
+  ready.open();
+  expect(await supervisor.getRun(id).settled).toEqual({ status: 'completed', value: 'CANCELLED' });
+  expect(child).toHaveBeenCalledOnce();
+});
+
+test("a hold on the parent's task covers its recovered child, in every mode (G1)", async () => {
+  const { boot } = lives();
+  const child = vi.fn(never);
+  const tasks = { parent: (_, ctx) => ctx.run('child'), child };
+  const first = await boot({ tasks });
+  await first.begin('parent');
+  first.supervisor.pause({ scope: { task: 'parent' }, mode: 'drain' });
+  await first.flush();
+  await first.crash();
+  const { supervisor } = await boot({ tasks });
+  expect(supervisor.status()).toMatchObject({ runs: { queued: 2 }, holds: [{ confirmed: true }] });
+  expect(child).toHaveBeenCalledOnce();
+});
+
+test('the descendants of a run that was cancelled just before a crash are cancelled, not run', async () => {
+  const { boot, path } = lives();
+  const nest = vi.fn((depth, ctx) => (depth < 2 ? ctx.run('nest', depth + 1) : ctx.wait(never())));
+  const first = await boot({ tasks: { nest } });
+  const run = await first.begin('nest', 0);
+  // Under the body, the cancel is stored but does not reach the children.
+  first.supervisor.whilePaused({}, never).catch(() => {});
+  await first.flush();
+  run.cancel();
+  await first.flush();
+  await first.crash();
+  expect((await readStoreStatus(path)).runs).toMatchObject({ begun: 2, cancelled: 1 });
+
+  await boot({ tasks: { nest } });
+  expect((await readStoreStatus(path)).runs).toMatchObject({ begun: 0, cancelled: 3 });
+  expect(nest).toHaveBeenCalledTimes(3);
+});
+
+test("a worker's child dies with its process, as the cycle does", async () => {
+  const { boot } = lives();
+  const child = vi.fn(never);
+  const first = await boot({ tasks: { child }, workers: { feed: { work: (ctx) => ctx.run('child') } } });
+  first.supervisor.worker('feed').wake();
+  await first.flush();
+  await first.crash();
+  expect((await boot({ tasks: { child } })).supervisor.status().active).toBe(0);
+  expect(child).toHaveBeenCalledOnce();
+});
