@@ -18,6 +18,7 @@ export interface PauseCheckReport {
 
 /** A stuck app would cost the whole wait for I/O at every try, so shrinking waits for this share of it. */
 const IO_SHARE_IN_SHRINKING = 0.005;
+const PARK: Step = { type: 'pause', mode: 'park', scope: undefined, owner: 0, ending: 'settle' };
 
 /**
  * Plays an app's actions in many orders with pauses, cancels, time and shutdown. Rejects with `INVARIANT_BROKEN`,
@@ -57,8 +58,24 @@ export async function checkPauseInvariants<App extends AppUnderTest>(
   await fc.check(property, { seed: plan.seed, numRuns: plan.scenarios });
   if (crash && !first) throw crash.error;
   if (!first) return tally.report();
+  throw (await bestAccount(plan, first, shortest)).toError(plan.seed);
+}
+
+/** Replays the shortest trace with the whole wait for I/O, and keeps the first one if it no longer fails. */
+async function bestAccount<App extends AppUnderTest>(
+  plan: CheckPlan<App>,
+  first: Violation,
+  shortest: Step[],
+) {
+  if (first.kind === 'effect after shutdown') {
+    // Work that bypasses the supervisor gets past a pause too, and that is the plainer way to show it.
+    const paused = await new Scenario(plan).play(
+      shortest.map((step) => (step.type === 'shutdown' ? PARK : step)),
+    );
+    if (paused?.kind === 'effect under a hold') return paused;
+  }
   const again = await new Scenario(plan).play(shortest);
-  throw (again?.kind === first.kind ? again : first).toError(plan.seed);
+  return again?.kind === first.kind ? again : first;
 }
 
 class Tally<App extends AppUnderTest> {

@@ -27,7 +27,8 @@ export function scenariosOf(
   fc: typeof FastCheck,
   { actions, maxSteps, restart }: { actions: readonly unknown[]; maxSteps: number; restart?: unknown },
 ): FastCheck.Arbitrary<Step[]> {
-  const index = fc.noBias(fc.nat(9999));
+  // No choice is simpler than another, and each try at shrinking one would build the app again.
+  const index = fc.noShrink(fc.noBias(fc.nat(9999)));
   const hurried = fc.constantFrom(false, false, false, true);
   const step = <const Type extends Step['type'], Fields>(
     type: Type,
@@ -37,7 +38,7 @@ export function scenariosOf(
 
   const anyStep = fc.oneof(
     step('act', actions.length > 0 ? 16 : 0, {
-      action: fc.noBias(fc.nat(Math.max(0, actions.length - 1))),
+      action: index,
       picks: fc.array(index, { minLength: PICKS_PER_ACTION, maxLength: PICKS_PER_ACTION }),
       hurried,
     }),

@@ -31,8 +31,12 @@ describe('checkPauseInvariants finds', () => {
     expect(error.details).toMatchObject({ kind: 'effect under a hold', guarantee: 'G3', seed: 1 });
   });
 
-  test.each([2, 3, 4, 5, 6, 7, 8, 9])('a trace of two steps for that fault with seed %i', async (seed) => {
-    expect((await failureOf(bypass({ seed }))).details.trace).toHaveLength(3);
+  test.each([2, 3, 4, 5, 6, 7, 8, 9])('the same two steps for that fault with seed %i', async (seed) => {
+    expect((await failureOf(bypass({ seed }))).details.trace).toEqual([
+      'start the app',
+      PARK,
+      'mail by hand: "Zoë"',
+    ]);
   });
 
   test('the same failure again from the seed that it printed', async () => {
