@@ -1,8 +1,7 @@
 import { nanoid } from 'nanoid';
-import type { Run } from '../actors/run.js';
 import { quietly } from '../base/errors.js';
 import { checkLimit } from '../base/limits.js';
-import { type HoldMode, MODE_STRENGTH, type Scope } from '../base/vocabulary.js';
+import { type HoldMode, MODE_STRENGTH, type Outcome, type Scope } from '../base/vocabulary.js';
 import type { Kernel } from './kernel.js';
 import { ownedKeyOf, StandingHold } from './standing-hold.js';
 import type { StoredHold } from './store.js';
@@ -95,7 +94,7 @@ export class Holds {
   }
 
   /** A hold on a run has nothing left to cover once that run has settled. An interrupted one may come back, though. */
-  runSettled({ id, outcome }: Run): void {
+  runSettled(id: string, outcome?: Outcome): void {
     if (outcome?.status === 'interrupted') return;
     for (const hold of [...this.kernel.coverage.withReach(`run:${id}`)]) {
       if (hold.kind === 'owned') void this.release(hold, 'lapsed');

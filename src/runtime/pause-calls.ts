@@ -27,7 +27,7 @@ export function pause(kernel: Kernel, options: PauseOptions = {}, fixedScope?: S
   const scope = fixedScope ?? options.scope;
   const hold = holds.takeOwned({ ...options, owner: options.owner ?? DEFAULT_OWNER, scope });
   const run = scope && 'run' in scope ? registry.findRun(scope.run) : undefined;
-  if (run?.state.isFinal) holds.runSettled(run);
+  if (run?.state.isFinal) holds.runSettled(run.id, run.outcome);
   return {
     confirmed: async (wait) =>
       confirmations.wait(hold, timeLimitOf('confirmed', wait, CONFIRMATION_TIMEOUT_MS)),
