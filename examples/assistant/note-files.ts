@@ -1,0 +1,52 @@
+// Finds the notes in a folder and reads them, however they were saved.
+import { isUtf8 } from 'node:buffer';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+
+const NOTE = /\.(md|markdown|mdx|txt|text)$/i;
+const MOST_BYTES = 5_000_000;
+
+export interface NoteFile {
+  /** From the notes folder. */
+  readonly path: string;
+  /** Changes whenever the file does. */
+  readonly version: string;
+}
+
+/** Leaves out hidden files, node_modules and linked folders, which could loop. */
+export async function* findNotes(folder: string, under = '.'): AsyncGenerator<NoteFile> {
+  const entries = await readdir(join(folder, under), { withFileTypes: true }).catch(() => undefined);
+  // Reading it as a note fails too, and that gives the user the reason.
+  if (!entries) yield { path: under, version: 'unreadable' };
+  for (const entry of entries ?? []) {
+    const path = join(under, entry.name);
+    if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
+    if (entry.isDirectory()) yield* findNotes(folder, path);
+    else if (NOTE.test(entry.name)) {
+      const file = await stat(join(folder, path)).catch(() => undefined);
+      if (file?.isFile()) yield { path, version: `${file.size} ${file.mtimeMs} ${file.ctimeMs}` };
+    }
+  }
+}
+
+/** Rejects with the reason if the file is no use as a note. */
+export async function readNote(path: string): Promise<string> {
+  if ((await stat(path)).size > MOST_BYTES) throw new Error(`it is over ${MOST_BYTES / 1e6} MB`);
+  const bytes = await readFile(path);
+  // Without `stream`, some versions of Node read Windows-1252 as Latin-1.
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes, { stream: true });
+  const oddities = text.match(/[^\P{Cc}\s]|[\p{Co}\uFFFD]/gu)?.length ?? 0;
+  if (text.includes('\0') || oddities > 2 + text.length / 20) throw new Error('it is binary, not text');
+  return text.replace(/\r\n?/g, '\n').normalize();
+}
+
+function encodingOf(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
+  // UTF-16 with no BOM: spaces and Latin letters put a zero in every other byte.
+  const zerosAt = (side: number) =>
+    bytes.subarray(0, 1000).filter((byte, at) => !byte && at % 2 === side).length;
+  if (zerosAt(1) > 10 * zerosAt(0)) return 'utf-16le';
+  if (zerosAt(0) > 10 * zerosAt(1)) return 'utf-16be';
+  return isUtf8(bytes) ? 'utf-8' : 'windows-1252';
+}
