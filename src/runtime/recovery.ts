@@ -91,9 +91,10 @@ function endHoldsOnLostRuns(
 ): void {
   // Without a ledger the holds may be a cluster's, and the run another node's.
   if (!ledger) return;
-  for (const { scope } of [...coverage.all]) {
-    const id = scope && 'run' in scope ? scope.run : '';
-    if (OWN_RUN_ID.test(id) && !registry.runs.has(id) && !stranded.has(id)) holds.runSettled(id);
+  for (const hold of [...coverage.all]) {
+    const id = hold.kind === 'owned' && hold.scope && 'run' in hold.scope ? hold.scope.run : '';
+    if (OWN_RUN_ID.test(id) && !registry.runs.has(id) && !stranded.has(id))
+      void holds.release(hold, 'lapsed');
   }
 }
 
