@@ -176,7 +176,8 @@ export class Holds {
 
   #end(hold: StandingHold, phase: StandingHold['phase']): void {
     hold.phase = phase;
-    hold.isConfirmed = false;
+    // It bars work here until it is lifted, but other nodes may hear of its end first.
+    if (phase !== 'ending' || this.#nodeName !== undefined) hold.isConfirmed = false;
     hold.cancelExpiry?.();
     this.#byKey.delete(hold.key);
     this.kernel.confirmations.ended(hold);
@@ -185,6 +186,7 @@ export class Holds {
   #lift(hold: StandingHold): void {
     const { coverage, turn, supervisor, gate, remembering, confirmations, turns, events } = this.kernel;
     if (hold.phase === 'ending') hold.phase = 'released';
+    hold.isConfirmed = false;
     if (!coverage.delete(hold)) return;
     turn.run(() => {
       supervisor.send('resume');

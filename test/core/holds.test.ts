@@ -114,7 +114,7 @@ describe('G3: confirmed means still', () => {
       expect([steps, states]).toEqual([stepsWhenConfirmed, ['pausing', 'paused']]);
       await supervisor.resume();
       await done;
-      expect(steps).toBe(6);
+      expect([steps, states.slice(2)]).toEqual([6, ['running']]);
     },
   );
 });
