@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { A, check, invalidOption } from '../base/check.js';
 import { HoldfastError, messageOf } from '../base/errors.js';
+import { exitCodeOf } from './exit-code.js';
 import type { Session } from './session.js';
-import { exitCodeOf } from './signals.js';
 
 /** Pauses the console for as long as a program has the terminal. A console that was paused already stays so. */
 export async function runProgram(

@@ -220,7 +220,7 @@ export class Session implements ConsoleWorld, Shown {
     const { urgent } = this.options;
     if (
       this.#isInteractive &&
-      this.state.is.busy &&
+      !this.state.is.reading &&
       this.#contain('urgent.matches', () => urgent?.matches(line))
     ) {
       this.display.print(this.prompt + line);

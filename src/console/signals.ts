@@ -1,10 +1,10 @@
-import { constants } from 'node:os';
 import { A, checkOptions } from '../base/check.js';
 import { describeBlockers } from '../base/errors.js';
 import type { Blocker } from '../base/vocabulary.js';
 import type { Kernel } from '../runtime/kernel.js';
 import { kernelOf } from '../runtime/supervisor.js';
 import type { AnySupervisor, ShutdownOptions } from '../runtime/types.js';
+import { exitCodeOf } from './exit-code.js';
 import { oneLine } from './text.js';
 
 /** Options of `handleSignals`. */
@@ -19,8 +19,6 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const ECHO_MS = 100;
 /** How long the app has for its own clean-up, when stuck work keeps the process from ending. */
 const LAST_WORDS_MS = 1000;
-
-export const exitCodeOf = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
 
 /**
  * SIGINT, SIGTERM and SIGHUP shut the supervisor down, and a second signal ends the process at once.

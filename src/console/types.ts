@@ -28,7 +28,7 @@ export interface ConsoleOptions extends SignalOptions {
   readonly jobs?: { readonly isRunning: boolean; cancel(): unknown };
   /** What the status line calls them. Default `'polishing'`. */
   readonly jobsLabel?: string;
-  /** Lines that are handled at once when typed during foreground work, such as `/resume`. Others wait their turn. */
+  /** Lines that are handled at once when typed while the app is not reading, such as `/resume`. Others wait their turn. */
   readonly urgent?: { matches(line: string): boolean; handle(line: string): unknown };
   /** Whether the supervisor's `error` events are printed. Default `true`. */
   readonly showErrors?: boolean;

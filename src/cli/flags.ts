@@ -1,0 +1,97 @@
+import type { HoldMode, Scope } from '../base/vocabulary.js';
+import { type Command, InvalidArgumentError, Option } from '../vendor/commander.js';
+import type { TargetFlags } from './connect.js';
+
+export const DEFAULT_LEASE_MS = 4000;
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const SCOPES = {
+  task: ['name', 'only runs of this task'],
+  worker: ['name', 'only this worker'],
+  tag: ['tag', 'only work with this tag'],
+  run: ['id', 'only this run'],
+  node: ['name', 'only this node of a cluster'],
+} as const;
+const SCOPE_KINDS = Object.keys(SCOPES) as (keyof typeof SCOPES)[];
+
+/** Every subcommand's flags, parsed. */
+export interface Flags extends TargetFlags, Partial<Record<keyof typeof SCOPES, string>> {
+  readonly json?: boolean;
+  readonly owner?: string;
+  readonly reason?: string;
+  readonly mode?: HoldMode;
+  readonly expiresIn?: number;
+  readonly timeout: number;
+  readonly wait?: boolean;
+  readonly lease?: number;
+  readonly watch?: boolean;
+  readonly interval: number;
+  readonly payload?: unknown;
+}
+
+/** A bare number is refused: taken in the wrong unit, an expiry would end a pause a thousand times too soon. */
+export function duration(leastMs = 0, mostMs = 3650 * UNIT_MS.d): (text: string) => number {
+  return (text) => {
+    const [, amount, unit] = (text === '0' ? '0s' : text).match(/^(\d+(?:\.\d+)?)(ms|s|m|h|d)$/) ?? [];
+    if (!unit) throw new InvalidArgumentError('Give a time with its unit, such as 500ms, 30s, 5m, 2h or 1d.');
+    const ms = Math.round(Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS]);
+    if (ms < leastMs) throw new InvalidArgumentError(`It must be at least ${leastMs / 1000}s.`);
+    if (ms > mostMs) throw new InvalidArgumentError(`It must be at most ${mostMs / 1000}s.`);
+    return ms;
+  };
+}
+
+export function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError('It must be JSON.');
+  }
+}
+
+export function addTargetFlags(command: Command): Command {
+  return command
+    .optionsGroup('Which app:')
+    .option('--url <url>', "its inspector's address, with the token (or HOLDFAST_URL)")
+    .option('--store <file>', 'its SQLite store')
+    .option('--redis <url>', "its cluster's Redis (or HOLDFAST_REDIS), with --name")
+    .option('--name <name>', "its cluster's name")
+    .optionsGroup('Options:')
+    .option('--json', 'print the result, or the error, as one line of JSON');
+}
+
+export function addScopeFlags(command: Command): Command {
+  for (const kind of SCOPE_KINDS) {
+    const [value, description] = SCOPES[kind];
+    const others = SCOPE_KINDS.filter((other) => other !== kind);
+    command.addOption(
+      new Option(`--${kind} <${value}>`, description)
+        .conflicts(others)
+        .helpGroup('Scope (default: everything):'),
+    );
+  }
+  return command;
+}
+
+export function addHoldFlags(command: Command): Command {
+  const modes =
+    'work under way finishes (drain), stops at a safe point (park, the default) or is aborted and queued again (abort)';
+  return command
+    .option('--reason <text>', 'why, for others to read')
+    .addOption(new Option('--mode <mode>', modes).choices(['drain', 'park', 'abort']))
+    .addOption(
+      new Option('--timeout <time>', 'how long to wait for confirmation')
+        .argParser(duration())
+        .default(5000, '5s'),
+    );
+}
+
+export function addOwnedHoldFlags(command: Command): Command {
+  return addHoldFlags(command.option('--owner <name>', 'whose hold it is (default: operator)'))
+    .option('--expires-in <time>', 'end the hold by itself after this long; needs --owner', duration())
+    .option('--no-wait', 'return once the pause is requested, before it is confirmed');
+}
+
+export function scopeOf(flags: Flags): Scope | undefined {
+  const kind = SCOPE_KINDS.find((each) => flags[each] !== undefined);
+  return kind && ({ [kind]: flags[kind] } as Scope);
+}

@@ -1,0 +1,51 @@
+export const OVERVIEW = `
+Examples:
+  export HOLDFAST_URL='http://127.0.0.1:4000/?token=...'
+  holdfast status --watch
+  holdfast pause --reason deploy --mode drain --timeout 2m
+  holdfast resume
+  holdfast exec -- cp app.db backup.db
+  holdfast pause --store app.db            while the app is down
+  holdfast status --redis redis://127.0.0.1 --name mail
+
+Exit codes (exec has its own):
+  0  done
+  1  refused, or failed
+  2  wrong usage
+  3  the app, file or Redis cannot be reached, or the token is wrong
+  4  not confirmed in time
+  5  no such task, worker, run or node`;
+
+export const PAUSE = `
+Exit code 0 means confirmed: nothing that the hold covers is running. After a
+time-out (exit code 4) the hold stays, and what it waits for is listed.
+
+Examples:
+  holdfast pause --reason deploy --mode drain --timeout 2m
+  holdfast pause --tag model --owner quota --expires-in 10m`;
+
+export const WORKER = `
+Actions:
+  status           its state and counts (the default)
+  start, stop      until the app restarts
+  enable, disable  stored, so that it outlasts a restart
+  wake             ask for one more cycle
+  cancel           end the cycle under way
+  pause, resume    a hold on this worker alone`;
+
+export const EXEC = `
+The command begins only once the pause is confirmed, and is ended if the hold is
+lost. If holdfast is killed, the command is ended and the app goes on when the
+lease runs out.
+
+Examples:
+  holdfast exec -- cp app.db backup.db
+  holdfast exec --mode drain --timeout 5m -- sh -c 'migrate && verify'
+
+Exit codes:
+  123  the hold was lost, so do not trust what the command did
+  124  the pause was not confirmed in time, and the command was not run
+  125  any other failure of holdfast, such as wrong usage or no app
+  126  the command cannot be run
+  127  the command was not found
+  Any other code is the command's own, or 128 plus the signal that ended it.`;

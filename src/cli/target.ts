@@ -1,0 +1,53 @@
+import type { WhilePausedOptions } from '../actors/context.js';
+import type { Blocker, HoldInfo, Scope } from '../base/vocabulary.js';
+import type { WorkerAction } from '../inspector/protocol.js';
+import type { RunStatus, SupervisorStatus, WorkerStatus } from '../runtime/status.js';
+import type { PauseOptions } from '../runtime/types.js';
+import type { StoreStatus } from '../sqlite/offline.js';
+
+export type Status = SupervisorStatus | StoreStatus;
+
+/** How to wait for confirmation. */
+export interface Patience {
+  readonly timeoutMs: number;
+  onWaiting(blockers: readonly Blocker[], count: number): void;
+}
+
+/** A confirmed hold, as the command that runs under it needs to know it. */
+export interface Lease {
+  /** Fires when the hold is known to be lost. */
+  readonly signal: AbortSignal;
+  /** The `systemTime()` up to which the hold stands even if this process does nothing more. */
+  goodUntil(): number;
+}
+
+/** What the command operates on: an app's inspector, a store's file or a cluster. Not each can do everything. */
+export interface Target {
+  readonly flag: '--url' | '--store' | '--redis';
+  status(): Promise<Status>;
+  /** With no patience it resolves once the hold is requested. */
+  pause(options: PauseOptions, patience: Patience | undefined): Promise<HoldInfo>;
+  resume(owner: string, scope: Scope | undefined): Promise<{ released: boolean; holds: readonly HoldInfo[] }>;
+  cancel?(runId: string, reason: string | undefined): Promise<{ run?: RunStatus }>;
+  worker?(request: WorkerRequest): Promise<{ worker: WorkerStatus; done: boolean }>;
+  evict?(node: string): Promise<void>;
+  /** Rejects with `HOLD_LOST` unless the hold stood from the body's start to its end. */
+  whilePaused?<Value>(
+    options: Omit<WhilePausedOptions, 'timeoutMs'>,
+    patience: Patience,
+    body: (lease: Lease) => Promise<Value>,
+  ): Promise<Value>;
+  close?(): Promise<void>;
+}
+
+export interface WorkerRequest {
+  readonly name: string;
+  readonly action: WorkerAction;
+  readonly payload: unknown;
+  readonly timeoutMs: number;
+}
+
+/** Milliseconds on a clock that never jumps, and that every process on this machine shares. */
+export function systemTime(): number {
+  return Number(process.hrtime.bigint() / 1_000_000n);
+}

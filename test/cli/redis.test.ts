@@ -1,0 +1,115 @@
+import { redisStore } from 'holdfast/redis';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { lacksProgram } from '../../scripts/programs.mjs';
+import { launch } from '../console/child.js';
+import { until } from '../console/tmux.js';
+import { startRedis } from '../support/redis.js';
+import { app, asJson, holdfast, start, stubbornCommand } from './holdfast.js';
+
+async function cluster(...nodeNames) {
+  const redis = await startRedis({ password: 'hunter2' });
+  onTestFinished(redis.stop);
+  const nodes = [];
+  for (const nodeName of nodeNames) {
+    const node = await app({ store: redisStore({ url: redis.url, name: 'mail', nodeName }) });
+    node.supervisor.on('error', () => {});
+    nodes.push(node);
+  }
+  const startHere = (verb, ...args) => start([verb, '--redis', redis.url, '--name', 'mail', ...args]);
+  return {
+    redis,
+    nodes,
+    start: startHere,
+    ask: (...args) => startHere(...args).ended,
+    states: () => nodes.map(({ supervisor }) => supervisor.status().state),
+  };
+}
+
+describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
+  test('a pause waits for every node, and names the one that is busy', async () => {
+    const { nodes, start, ask, states } = await cluster('a', 'b');
+    await nodes[1].begin('save');
+    const { says, ended } = start('pause', '--timeout', '10m');
+    await says('run save in write on b');
+    expect((await ask('status')).stdout).toMatch(/^pausing.*Nodes.*a +live .* left/s);
+    nodes[1].saved.open();
+    expect((await ended).code).toBe(0);
+    expect(await nodes[0].supervisor.dispatch('nap')).toMatchObject({ reason: 'paused' });
+    expect(await asJson(ask('resume', '--json'))).toEqual({ code: 0, released: true, holds: [] });
+    await until(() => expect(states()).toEqual(['running', 'running']));
+  });
+
+  test('--node pauses one node, and cancel finds a run on any', async () => {
+    const { nodes, ask } = await cluster('a', 'b');
+    expect((await ask('pause', '--node', 'a', '--timeout', '1m')).code).toBe(0);
+    expect((await nodes[0].supervisor.dispatch('nap')).accepted).toBe(false);
+    const run = await nodes[1].begin('nap');
+    expect((await ask('cancel', run.id)).code).toBe(0);
+    expect((await run.settled).status).toBe('cancelled');
+  });
+
+  test('a dead node blocks a pause until it is evicted, and a live one cannot be', async () => {
+    const { redis, ask } = await cluster('a');
+    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail']);
+    await lone.says('token=');
+    lone.child.kill('SIGKILL');
+    expect(await ask('pause', '--timeout', '1200ms')).toMatchObject({
+      code: 4,
+      stderr: expect.stringMatching(/node +lone +unreachable/),
+    });
+    expect([
+      (await ask('evict', 'a')).code,
+      (await ask('evict', 'b')).code,
+      (await ask('evict', 'lone')).code,
+    ]).toEqual([1, 5, 0]);
+    expect((await ask('pause', '--timeout', '1m')).code).toBe(0);
+  });
+
+  test('exec holds every node for its command', async () => {
+    const { nodes, start, states } = await cluster('a', 'b');
+    const { child, says, ended } = start(
+      'exec',
+      '--timeout',
+      '1m',
+      '--',
+      'sh',
+      '-c',
+      'echo begun; read done; exit 3',
+    );
+    await says('begun');
+    for (const { supervisor } of nodes)
+      expect(await supervisor.dispatch('nap')).toMatchObject({ reason: 'paused' });
+    child.stdin.end('\n');
+    expect((await ended).code).toBe(3);
+    await until(() => expect(states()).toEqual(['running', 'running']));
+  });
+
+  test('an exec that is frozen loses its command before the cluster goes on', async () => {
+    const { nodes, start } = await cluster('a');
+    const command = stubbornCommand();
+    const { child, ended } = start('exec', '--timeout', '1m', '--', ...command.words);
+    await command.begun();
+    child.kill('SIGSTOP');
+    await new Promise((resolve) => nodes[0].supervisor.on('hold.released', resolve));
+    expect(command.alive()).toBe(0);
+    child.kill('SIGCONT');
+    expect((await ended).code).toBe(123);
+  });
+
+  test('an exec that loses Redis ends its command and fails, and no message has the password', async () => {
+    const { redis, start, ask } = await cluster('a');
+    const command = stubbornCommand();
+    const { ended } = start('exec', '--timeout', '1m', '--', ...command.words);
+    await command.begun();
+    await redis.kill();
+    const [lost, down] = [await ended, await ask('status')];
+    expect([lost.code, command.alive(), down.code]).toEqual([123, 0, 3]);
+    expect(lost.stderr + down.stderr).not.toContain('hunter2');
+  });
+
+  test('a misspelt name is never a confirmed pause', async () => {
+    const { redis } = await cluster('a');
+    expect((await start(['pause', '--name', 'male'], { HOLDFAST_REDIS: redis.url }).ended).code).toBe(2);
+    expect((await holdfast('pause', '--redis', redis.url)).stderr).toContain('needs --name');
+  });
+});
