@@ -67,7 +67,8 @@ export class Confirmations {
   ended(hold: StandingHold): void {
     this.#awaitingStore.delete(hold);
     for (const waiter of [...hold.waiters]) this.#answerEnded(hold, waiter);
-    this.#tellSupervisor();
+    // Any other hold is lifted at once, and the supervisor hears of it then.
+    if (hold.phase === 'ending') this.#tellSupervisor();
   }
 
   /** Calls one of the waiter's methods once, unless the returned function is called first. */
