@@ -1,9 +1,9 @@
 import { invalidOption, show } from '../base/check.js';
 import { HoldfastError } from '../base/errors.js';
+import { Stopwatch } from '../base/stopwatch.js';
 import type { Connection } from './connection.js';
 import type { ClusterState, Reply, Request } from './protocol.js';
 import { FORMAT, MAX_NODES } from './script.js';
-import { Stopwatch } from './stopwatch.js';
 import { View } from './view.js';
 
 export type Errand = Omit<Request, 'session' | 'serial' | 'leaseMs' | 'known' | 'restore'>;

@@ -1,8 +1,8 @@
+import type { Stopwatch } from '../base/stopwatch.js';
 import type { Blocker } from '../base/vocabulary.js';
 import { ownedKeyOf } from '../runtime/standing-hold.js';
 import type { NodeStatus, StoredHold } from '../runtime/store.js';
 import type { ClusterState, HoldPut, HoldRecord, NodeRecord, Report, Restore } from './protocol.js';
-import type { Stopwatch } from './stopwatch.js';
 
 const RESET_OWNER = 'redis-reset';
 const RESET_REASON = `Redis lost data, perhaps holds too. Check them, then resume the owner "${RESET_OWNER}".`;

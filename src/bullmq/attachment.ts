@@ -1,0 +1,192 @@
+import type { Worker } from 'bullmq';
+import { Run } from '../actors/run.js';
+import type { Blocker } from '../base/vocabulary.js';
+import type { Kernel, Watcher } from '../runtime/kernel.js';
+import type { StandingHold } from '../runtime/standing-hold.js';
+import { Claim, type Desk } from './claim.js';
+import { Fetcher } from './fetcher.js';
+import { createGatedWorker, queueFailure, type WorkerTerms } from './gated-worker.js';
+import { JobRecords } from './job-records.js';
+import { Locks } from './locks.js';
+import { SetAside } from './set-aside.js';
+
+/** How long shutdown waits for BullMQ to take its jobs back. After that their locks run out. */
+const HAND_BACK_MS = 1500;
+/** An outage repeats one error, which is reported this often. */
+const REPEAT_MS = 10_000;
+
+export interface AttachmentTerms extends WorkerTerms {
+  readonly concurrency: number;
+}
+
+/** Ties one queue to one supervisor: holds stop its fetching and wait for its jobs, and shutdown closes it. */
+export class Attachment {
+  readonly #desk: Desk;
+  readonly #locks: Locks;
+  readonly #fetcher: Fetcher;
+  readonly #detach: readonly (() => void)[];
+  #closing: Promise<void> | undefined;
+  #stopWaiting: (() => void) | undefined;
+  #isClosed = false;
+  #lastReport = { message: '', at: 0 };
+
+  static async open(kernel: Kernel, terms: AttachmentTerms): Promise<Attachment> {
+    let attachment: Attachment;
+    const worker = createGatedWorker(terms, {
+      fetch: (take) => attachment.#fetcher.fetch(take),
+      process: (job) => (attachment.#fetcher.claims.get(job) as Claim).process(),
+    });
+    try {
+      // BullMQ would wait for ever for a Redis that is not there.
+      await new Promise((resolve, reject) =>
+        worker.on('error', reject).waitUntilReady().then(resolve, reject),
+      );
+      attachment = new Attachment(kernel, worker, new JobRecords(worker, await worker.backend.client), terms);
+    } catch (error) {
+      await worker.close(true);
+      throw queueFailure(terms.queue, error);
+    }
+    worker.startStalledCheckTimer().catch(attachment.#report);
+    void attachment.#fetcher.loop();
+    return attachment;
+  }
+
+  private constructor(
+    private readonly kernel: Kernel,
+    private readonly worker: Worker,
+    records: JobRecords,
+    { bullmq, queue, concurrency }: AttachmentTerms,
+  ) {
+    const { events, votes, watchers, confirmations, lifecycle, sharedHolds, registry } = kernel;
+    const setAside = new SetAside(kernel, worker);
+    this.#desk = { kernel, bullmq, queue, records, setAside, report: this.#report };
+    this.#locks = new Locks(worker, records, this.#report);
+    this.#fetcher = new Fetcher(this.#desk, worker, this.#locks, concurrency, () => this.#ended());
+    worker.on('error', this.#report);
+    this.#detach = [
+      votes.add(() => this.#locks.dropLapsed()),
+      events.on('state.changed', () => this.#fetcher.wake()),
+      events.on('hold.taken', () => this.#returnUnstarted()),
+      events.on('hold.released', () => {
+        this.#fetcher.wake();
+        return setAside.recall();
+      }),
+      events.on('run.progress', ({ runId, value }) =>
+        this.#claimOf(registry.runs.get(runId))?.progressed(value),
+      ),
+      join(watchers, this.#watch),
+      join(confirmations.unrecorded, (hold) => this.#blockersUnder(hold)),
+      join(lifecycle.closers, () => this.#closeInTime()),
+      join(sharedHolds.cancellers, async (runId, reason) => {
+        return runId.startsWith(`${queue}:`) && this.cancel(runId.slice(queue.length + 1), reason);
+      }),
+    ];
+  }
+
+  async cancel(jobId: string, reason: string | undefined): Promise<boolean> {
+    const { records, queue } = this.#desk;
+    const marking = records.markCancelled(jobId, reason);
+    this.kernel.registry.runs.get(`${queue}:${jobId}`)?.cancel(reason);
+    const wasUnfinished = await marking.catch((error) => Promise.reject(queueFailure(queue, error)));
+    // Only a delayed job can be promoted. It then fails when it is next fetched, instead of when it is due.
+    if (wasUnfinished) await this.worker.backend.promote(jobId).catch(() => {});
+    return wasUnfinished;
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    this.#fetcher.stop();
+    await new Promise<void>((resolve) => {
+      this.#stopWaiting = resolve;
+      this.#ended();
+    });
+    this.#isClosed = true;
+    this.#locks.stop();
+    for (const claim of this.#fetcher.claims.values()) claim.lose();
+    await this.worker.close(true);
+    for (const detach of this.#detach) detach();
+  }
+
+  async #closeInTime(): Promise<void> {
+    const timer = setTimeout(() => {
+      this.#report(
+        new Error('Redis did not take its jobs back in time. They return when their locks run out.'),
+      );
+      this.#stopWaiting?.();
+    }, HAND_BACK_MS);
+    await this.close();
+    clearTimeout(timer);
+  }
+
+  #ended(): void {
+    const { coverage, confirmations, turn } = this.kernel;
+    if (this.#fetcher.claims.size === 0 && !this.#fetcher.isFetching) this.#stopWaiting?.();
+    if (coverage.all.size === 0) return;
+    turn.run(() => {
+      for (const hold of coverage.all) confirmations.judgeSoon(hold);
+    });
+  }
+
+  /** Under a scoped hold, jobs go on being fetched and set aside. Only those that had a run are waited for. */
+  #blockersUnder(hold: StandingHold): Blocker[] {
+    const { claims, isFetching } = this.#fetcher;
+    const { queue } = this.#desk;
+    const isCovered = ({ run }: Claim) => hold.isGlobal || (run && this.kernel.coverage.covers(hold, run));
+    const inTransit = [...claims.values()].filter((claim) => claim.isInTransit && isCovered(claim)).length;
+    if (inTransit === 0 && !(isFetching && hold.isGlobal)) return [];
+    const name = `${inTransit > 0 ? 'jobs on their way back to' : 'a fetch from'} the queue ${queue}`;
+    return [
+      { kind: 'store', id: `queue:${queue}`, name, busyMs: Math.max(0, this.kernel.time.now() - hold.since) },
+    ];
+  }
+
+  /** A job that a hold keeps from beginning, or has aborted, goes back for another node to take. */
+  #returnUnstarted(): void {
+    for (const claim of this.#fetcher.claims.values()) returnIfBarred(claim.run);
+  }
+
+  readonly #watch: Watcher = (run) => {
+    if (!(run instanceof Run)) return;
+    const { turn, coverage } = this.kernel;
+    if (run.parent && run.state.name === 'completed') this.#keepResultOf(run);
+    if (coverage.all.size === 0) return;
+    if (this.#claimOf(run)) turn.later(() => returnIfBarred(run));
+    this.#fetcher.wake();
+  };
+
+  /** A child runs on its parent's node, and its result travels with the job as a step's does. */
+  #keepResultOf({ parent, childKey, outcome }: Run): void {
+    if (!(parent instanceof Run) || childKey === undefined || outcome?.status !== 'completed') return;
+    try {
+      void this.#claimOf(parent)?.stepped(parent, childKey, outcome.value);
+    } catch (error) {
+      this.#report(error);
+    }
+  }
+
+  #claimOf(run: Run | undefined): Claim | undefined {
+    return run?.ledger instanceof Claim ? this.#fetcher.claims.get(run.ledger.job) : undefined;
+  }
+
+  readonly #report = (cause: unknown): undefined => {
+    const error = queueFailure(this.#desk.queue, cause);
+    const isRepeat =
+      error.message === this.#lastReport.message && Date.now() - this.#lastReport.at < REPEAT_MS;
+    if (this.#isClosed || isRepeat) return;
+    this.#lastReport = { message: error.message, at: Date.now() };
+    this.kernel.events.report(error, 'store', this.#desk.queue);
+  };
+}
+
+function returnIfBarred(run: Run | undefined): void {
+  if (run?.state.name === 'queued' && !run.isFree) run.interrupt();
+}
+
+function join<Member>(set: Set<Member>, member: Member): () => void {
+  set.add(member);
+  return () => void set.delete(member);
+}

@@ -1,0 +1,223 @@
+import type * as BullMq from 'bullmq';
+import type { Ledger } from '../actors/host.js';
+import type { Run } from '../actors/run.js';
+import { HoldfastError, messageOf } from '../base/errors.js';
+import type { Stopwatch } from '../base/stopwatch.js';
+import type { Outcome } from '../base/vocabulary.js';
+import type { Kernel } from '../runtime/kernel.js';
+import type { Refusal } from '../runtime/types.js';
+import { createCodec } from '../sqlite/codec.js';
+import { cancelMessage, type JobRecords, type Standing } from './job-records.js';
+import { Progress } from './progress.js';
+import type { SetAside } from './set-aside.js';
+
+/** How long a job waits after a veto or a full queue, and between tries of a write. */
+const LATER_MS = { job: 1000, write: 250 };
+const codec = createCodec({});
+const DONE = Promise.resolve();
+
+/** What the claims on one queue share. */
+export interface Desk {
+  readonly kernel: Kernel;
+  readonly bullmq: typeof BullMq;
+  readonly queue: string;
+  readonly records: JobRecords;
+  readonly setAside: SetAside;
+  report(error: unknown): void;
+}
+
+/**
+ * One job, from when this node takes it until BullMQ has it back. It is its run's ledger: a step is finished when
+ * the job has it, and the run settles when BullMQ has its outcome.
+ */
+export class Claim implements Ledger {
+  readonly id: string;
+  readonly token: string;
+  run: Run | undefined;
+  /** The job went back, with no attempt spent. */
+  isReturned = false;
+  #isLost = false;
+  #leftMarks = false;
+  #progress: Progress | undefined;
+  #deliver: ((outcome: Outcome) => void) | undefined;
+  #recorded: (() => void) | undefined;
+  #writes: Set<() => void> | undefined;
+
+  constructor(
+    private readonly desk: Desk,
+    readonly job: BullMq.Job,
+    public lockAge: Stopwatch,
+  ) {
+    this.id = job.id as string;
+    this.token = job.token as string;
+  }
+
+  /** Whether the job is on its way to or from its run. BullMQ shows it as active, though no hold sees a run. */
+  get isInTransit(): boolean {
+    const state = this.run?.state;
+    return !(state?.is.open || state?.is.held);
+  }
+
+  /** BullMQ's processor: its value completes the job, and its error fails it or says that it has gone back. */
+  async process(): Promise<unknown> {
+    const { UnrecoverableError } = this.desk.bullmq;
+    const ending = await this.#runJob();
+    if (this.#progress?.written) await this.#progress.written;
+    if ('accepted' in ending) return this.#giveBack(ending);
+    if (ending.status === 'completed') return ending.value;
+    if (ending.status === 'cancelled') throw new UnrecoverableError(cancelMessage(ending.reason));
+    if (ending.status === 'interrupted') return this.#giveBack();
+    throw ending.error instanceof Error ? ending.error : new Error(messageOf(ending.error));
+  }
+
+  /** Called once BullMQ has done with the job. */
+  async end(): Promise<void> {
+    if (this.#leftMarks && this.run?.outcome?.status === 'completed') {
+      await this.desk.records.forget(this.id).catch(this.desk.report);
+    }
+    this.#recorded?.();
+  }
+
+  /** Another node may have the job by now, so its run stops, and no later step begins. */
+  lose(): void {
+    if (this.#isLost) return;
+    this.#isLost = true;
+    this.run?.interrupt();
+    for (const stopWaiting of this.#writes ?? []) stopWaiting();
+  }
+
+  heed({ isLocked, cancel }: Standing): void {
+    if (!isLocked) this.lose();
+    else if (cancel) this.run?.cancel(cancel.reason);
+    if (cancel) this.#leftMarks = true;
+  }
+
+  progressed(value: unknown): void {
+    this.#progress ??= new Progress(this.job, this.desk.report);
+    if (!this.#isLost) this.#progress.set(value);
+  }
+
+  began(): undefined {}
+
+  rested(): void {}
+
+  stepped(_run: Run, path: string, value: unknown): Promise<void> {
+    const text = codec.encode(value, 'result');
+    this.#leftMarks = true;
+    return new Promise((resolve) => {
+      this.#writes ??= new Set();
+      this.#writes.add(resolve);
+      void this.#writeStep(path, text).then(() => {
+        this.#writes?.delete(resolve);
+        resolve();
+      });
+    });
+  }
+
+  checkResult(value: unknown): void {
+    try {
+      JSON.stringify(value);
+    } catch (cause) {
+      throw new HoldfastError('NOT_STORABLE', `A job's result must be JSON: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  decided(run: Run, outcome: Outcome, delivery: 'withheld' | 'settled'): Promise<void> {
+    if (delivery === 'withheld') return DONE;
+    // A cancel is told of before the handler has unwound. The mark keeps a crash from bringing the job back.
+    if (run.state.name !== 'settling') {
+      this.#leftMarks = true;
+      const reason = outcome.status === 'cancelled' ? outcome.reason : undefined;
+      if (!this.#isLost) this.desk.records.markCancelled(this.id, reason).catch(this.desk.report);
+      return DONE;
+    }
+    // The job stays active until its children have unwound, so such a run settles first.
+    if (run.children?.size) return DONE;
+    this.#deliver?.(outcome);
+    return new Promise((resolve) => {
+      this.#recorded = resolve;
+    });
+  }
+
+  async #runJob(): Promise<Outcome | Refusal> {
+    const { kernel, queue, bullmq } = this.desk;
+    const { job } = this;
+    const id = `${queue}:${this.id}`;
+    const earlier = kernel.registry.runs.get(id);
+    if (earlier) {
+      earlier.interrupt();
+      await new Promise((resolve) => earlier.onSettled(resolve));
+    }
+    const steps = job.attemptsStarted > 1 ? await this.#readSteps() : undefined;
+    if (this.#isLost) return { status: 'interrupted' };
+    return new Promise((resolve, reject) => {
+      this.#deliver = resolve;
+      kernel.intake.dispatch({
+        id,
+        task: job.name,
+        input: job.data,
+        options: job.priority > 0 ? { priority: -job.priority } : undefined,
+        adopt: (run) => {
+          run.ledger = this;
+          run.steps = steps;
+          run.attemptNumber = job.attemptsMade + 1;
+          run.isRetriedElsewhere = true;
+          this.run = run;
+        },
+        accept: (run) => {
+          run.onSettled(resolve);
+          if (this.#isLost) run.interrupt();
+        },
+        refuse: resolve,
+        // No later attempt would find better data. An unknown task is retried, since a newer node may know it.
+        fail: (error) => {
+          const isHopeless = error instanceof HoldfastError && error.code === 'INVALID_INPUT';
+          reject(isHopeless ? new bullmq.UnrecoverableError(error.message) : error);
+        },
+      });
+    });
+  }
+
+  async #readSteps(): Promise<Map<string, unknown> | undefined> {
+    const stored = await this.#persist(() => this.desk.records.readSteps(this.id));
+    if (!stored?.length) return undefined;
+    this.#leftMarks = true;
+    return new Map(stored.map(([path, text]) => [path, codec.decode(text)]));
+  }
+
+  async #writeStep(path: string, text: string): Promise<void> {
+    const standing = await this.#persist(() => this.desk.records.writeStep(this, path, text));
+    if (standing) this.heed(standing);
+  }
+
+  /** Redis's trouble is not the job's failure, so this tries for as long as the lock lasts. */
+  async #persist<Value>(command: () => Promise<Value>): Promise<Value | undefined> {
+    while (!this.#isLost) {
+      try {
+        return await command();
+      } catch (error) {
+        this.desk.report(error);
+        await new Promise((resolve) => setTimeout(resolve, LATER_MS.write).unref());
+      }
+    }
+    return undefined;
+  }
+
+  async #giveBack(refusal?: Refusal): Promise<never> {
+    const { kernel, setAside, bullmq, report } = this.desk;
+    const { job } = this;
+    const tags = kernel.plan.tasks.get(job.name)?.tags ?? [];
+    const [hold] = kernel.coverage.over(this.run ?? { kind: 'run', name: job.name, tags });
+    this.isReturned = true;
+    try {
+      if (refusal?.reason === 'vetoed' || refusal?.reason === 'queue-full') {
+        await job.moveToDelayed(Date.now() + LATER_MS.job, this.token);
+      } else if (hold && !hold.isGlobal && !kernel.isStopping) await setAside.put(job, hold);
+      else await job.moveToWait(this.token);
+    } catch (error) {
+      // Without its lock, BullMQ finds the job stalled and puts it back itself.
+      if (!this.#isLost) report(error);
+    }
+    throw new bullmq.WaitingError();
+  }
+}

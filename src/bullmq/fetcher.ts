@@ -1,0 +1,133 @@
+import type { Job, Worker } from 'bullmq';
+import { nanoid } from 'nanoid';
+import type { Run } from '../actors/run.js';
+import { Stopwatch } from '../base/stopwatch.js';
+import { Claim, type Desk } from './claim.js';
+import type { Locks } from './locks.js';
+
+/** Jobs that a scoped hold has parked leave room for others, up to this many. */
+const MOST_PARKED = 1000;
+/** The rest after a round that never asked for a job, as under a rate limit, and after an error. */
+const REST_MS = { idle: 25, error: 500 };
+
+/**
+ * Takes jobs while the gate is open and there is room.
+ *
+ * 1. The gate is asked in the same tick that the request for a job is sent.
+ * 2. From then until BullMQ has the job back, `isFetching` or a claim stands for it, with no gap.
+ */
+export class Fetcher {
+  readonly claims = new Map<Job, Claim>();
+  isFetching = false;
+  #isStopped = false;
+  #hasAsked = false;
+  #wake: (() => void) | undefined;
+
+  constructor(
+    private readonly desk: Desk,
+    private readonly worker: Worker,
+    private readonly locks: Locks,
+    private readonly concurrency: number,
+    /** Called when a fetch or a claim has ended. */
+    private readonly onEnded: () => void,
+  ) {}
+
+  async loop(): Promise<void> {
+    const name = nanoid();
+    for (let round = 0, block = false; !this.#isStopped; round++) {
+      if (!this.#mayTake(1)) {
+        block = false;
+        await this.#rest();
+        continue;
+      }
+      try {
+        this.#hasAsked = false;
+        await this.worker.getNextJob(`${name}:${round}`, { block });
+        block = true;
+        if (this.#hasAsked) continue;
+        if (this.#mayTake(1)) await this.#rest(REST_MS.idle);
+        else await this.desk.records.wakeAnother();
+      } catch (error) {
+        this.desk.report(error);
+        if (!this.#isStopped) await this.#rest(REST_MS.error);
+      }
+    }
+  }
+
+  /** Says that the gate may have opened, or that there may be room. */
+  wake(): void {
+    this.#wake?.();
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.wake();
+  }
+
+  async fetch(take: () => Promise<Job | undefined>): Promise<Job | undefined> {
+    if (!this.#mayTake(1)) return undefined;
+    this.#hasAsked = this.isFetching = true;
+    try {
+      const age = new Stopwatch();
+      const job = await take();
+      if (job) void this.#work(this.#claim(job, age));
+      return job;
+    } finally {
+      this.isFetching = false;
+      this.onEnded();
+    }
+  }
+
+  /** Finishing a job fetches the next in the same request, as BullMQ's own loop does. */
+  async #work(first: Claim): Promise<void> {
+    for (let next: Claim | undefined = first; next; ) {
+      const claim: Claim = next;
+      let age = claim.lockAge;
+      const mayGoOn = () => {
+        age = new Stopwatch();
+        return !claim.isReturned && this.#mayTake(0);
+      };
+      const job = await this.worker.processJob(claim.job, claim.token, mayGoOn).catch(this.desk.report);
+      next = job ? this.#claim(job, age) : undefined;
+      this.locks.delete(claim);
+      await claim.end();
+      this.claims.delete(claim.job);
+      if (!next) this.wake();
+      this.onEnded();
+    }
+  }
+
+  #claim(job: Job, age: Stopwatch): Claim {
+    const claim = new Claim(this.desk, job, age);
+    this.claims.set(job, claim);
+    this.locks.add(claim);
+    return claim;
+  }
+
+  #mayTake(more: 0 | 1): boolean {
+    const { votes, supervisor, coverage } = this.desk.kernel;
+    votes.ask();
+    if (this.#isStopped || !supervisor.state.is.open || coverage.isGloballyHeld) return false;
+    const parked = coverage.all.size > 0 ? [...this.claims.values()].filter(isParked).length : 0;
+    return this.claims.size + more <= this.concurrency + Math.min(parked, MOST_PARKED);
+  }
+
+  #rest(ms?: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = ms === undefined ? undefined : setTimeout(() => this.wake(), ms);
+      this.#wake = () => {
+        clearTimeout(timer);
+        this.#wake = undefined;
+        resolve();
+      };
+    });
+  }
+}
+
+function isParked({ run }: Claim): boolean {
+  return run !== undefined && !run.hasSlot && (run.state.is.held === true || waitsForHeld(run));
+}
+
+function waitsForHeld({ children }: Run): boolean {
+  return [...(children?.values() ?? [])].some((child) => !child.isFree || waitsForHeld(child));
+}

@@ -1,0 +1,1 @@
+export { type AttachedQueue, type AttachQueueOptions, attachQueue } from './attach.js';

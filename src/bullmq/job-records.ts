@@ -1,0 +1,99 @@
+import type { RedisClient, Worker } from 'bullmq';
+
+/** A step's result is a field of the job's own hash, so it goes wherever the job goes and is removed with it. */
+const STEP_PREFIX = 'holdfast:v1:step:';
+/** A cancel is BullMQ's "deferred failure", so even a plain worker fails the job instead of running it. */
+const CANCELLED = 'Cancelled';
+
+const SCRIPTS = {
+  holdfastStepV1: `
+    if redis.call('GET', KEYS[1] .. ':lock') ~= ARGV[1] then return { 0 } end
+    redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])
+    return { 1, redis.call('HGET', KEYS[1], 'defa') }`,
+  holdfastLookV1: `
+    local answers = {}
+    for i = 1, #ARGV, 2 do
+      local isLocked = redis.call('GET', ARGV[i] .. ':lock') == ARGV[i + 1]
+      answers[#answers + 1] = { isLocked and 1 or 0, redis.call('HGET', ARGV[i], 'defa') }
+    end
+    return answers`,
+  holdfastCancelV1: `
+    if redis.call('TYPE', KEYS[1]).ok ~= 'hash' or redis.call('HEXISTS', KEYS[1], 'timestamp') == 0 then return 0 end
+    if redis.call('HEXISTS', KEYS[1], 'finishedOn') == 1 then return 0 end
+    redis.call('HSETNX', KEYS[1], 'defa', ARGV[1])
+    return 1`,
+  holdfastForgetV1: `
+    if redis.call('HEXISTS', KEYS[1], 'finishedOn') == 0 then return end
+    for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
+      if field == 'defa' or field:sub(1, #ARGV[1]) == ARGV[1] then redis.call('HDEL', KEYS[1], field) end
+    end`,
+  holdfastWakeV1: `return redis.call('ZADD', KEYS[1], 0, '0')`,
+};
+
+export interface Lock {
+  readonly id: string;
+  readonly token: string;
+}
+
+/** What Redis says of a job that this node has taken. */
+export interface Standing {
+  readonly isLocked: boolean;
+  readonly cancel: { readonly reason: string | undefined } | undefined;
+}
+
+export function cancelMessage(reason: unknown): string {
+  return typeof reason === 'string' ? `${CANCELLED}: ${reason}` : CANCELLED;
+}
+
+/** What holdfast reads and writes in a queue's keys, beside what BullMQ does. */
+export class JobRecords {
+  constructor(
+    private readonly worker: Worker,
+    private readonly client: RedisClient,
+  ) {
+    for (const [name, lua] of Object.entries(SCRIPTS)) client.defineCommand(name, { numberOfKeys: 1, lua });
+  }
+
+  async readSteps(id: string): Promise<[path: string, text: string][]> {
+    return Object.entries(await this.client.hgetall(this.worker.toKey(id)))
+      .filter(([field]) => field.startsWith(STEP_PREFIX))
+      .map(([field, text]) => [JSON.parse(field.slice(STEP_PREFIX.length)), text]);
+  }
+
+  /** Writes nothing unless the lock is still this node's. */
+  async writeStep({ id, token }: Lock, path: string, text: string): Promise<Standing> {
+    return toStanding(
+      await this.#run('holdfastStepV1', id, [token, STEP_PREFIX + JSON.stringify(path), text]),
+    );
+  }
+
+  async look(locks: readonly Lock[]): Promise<Standing[]> {
+    const args = locks.flatMap(({ id, token }) => [this.worker.toKey(id), token]);
+    return (await this.#run('holdfastLookV1', 'active', args)).map(toStanding);
+  }
+
+  async markCancelled(id: string, reason: unknown): Promise<boolean> {
+    return (await this.#run('holdfastCancelV1', id, [cancelMessage(reason)])) === 1;
+  }
+
+  /** Once a job has completed, so that an operator who runs it again runs all of it. */
+  async forget(id: string): Promise<void> {
+    await this.#run('holdfastForgetV1', id, [STEP_PREFIX]);
+  }
+
+  /** BullMQ wakes one waiting worker for a new job. One that may not take it passes the call on. */
+  async wakeAnother(): Promise<void> {
+    await this.#run('holdfastWakeV1', 'marker', []);
+  }
+
+  #run(script: keyof typeof SCRIPTS, key: string, args: readonly string[]) {
+    return this.client.runCommand(script, [this.worker.toKey(key), ...args]);
+  }
+}
+
+function toStanding([isLocked, failure]: [number, (string | null)?]): Standing {
+  const cancel = failure?.startsWith(CANCELLED)
+    ? { reason: failure.slice(CANCELLED.length + 2) || undefined }
+    : undefined;
+  return { isLocked: isLocked === 1, cancel };
+}

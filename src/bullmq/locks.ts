@@ -1,0 +1,74 @@
+import type { Worker } from 'bullmq';
+import { Stopwatch } from '../base/stopwatch.js';
+import type { Claim } from './claim.js';
+import { DEFAULT_LOCK_MS } from './gated-worker.js';
+import type { JobRecords } from './job-records.js';
+
+/** How soon a run hears that its job was cancelled elsewhere, or that its lock is gone. */
+const LOOK_EVERY_MS = 200;
+const RENEWED_SHARE = 0.25;
+/** The share of a lock's time that is counted on, from when its renewal was sent. */
+const TRUSTED_SHARE = 0.9;
+
+/** Keeps the locks of this node's jobs, parked ones too, and stops a run whose lock can no longer be counted on. */
+export class Locks {
+  /** Oldest lock first. */
+  readonly #claims = new Set<Claim>();
+  readonly #lockMs: number;
+  readonly #timer: NodeJS.Timeout;
+  #isLooking = false;
+
+  constructor(
+    private readonly worker: Worker,
+    private readonly records: JobRecords,
+    private readonly report: (error: unknown) => void,
+  ) {
+    this.#lockMs = worker.opts.lockDuration ?? DEFAULT_LOCK_MS;
+    this.#timer = setInterval(() => void this.#look(), Math.min(LOOK_EVERY_MS, this.#lockMs / 8));
+  }
+
+  add(claim: Claim): void {
+    this.#claims.add(claim);
+  }
+
+  delete(claim: Claim): void {
+    this.#claims.delete(claim);
+  }
+
+  /** Called at every start and safe point, since after a freeze those come before any timer. */
+  dropLapsed(): void {
+    for (const claim of this.#claims) {
+      if (claim.lockAge.elapsedMs < this.#lockMs * TRUSTED_SHARE) return;
+      this.#claims.delete(claim);
+      claim.lose();
+    }
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  async #look(): Promise<void> {
+    this.dropLapsed();
+    const claims = [...this.#claims];
+    const [oldest] = claims;
+    if (!oldest || this.#isLooking) return;
+    this.#isLooking = true;
+    try {
+      if (oldest.lockAge.elapsedMs > this.#lockMs * RENEWED_SHARE) await this.#renew(claims);
+      for (const [at, standing] of (await this.records.look(claims)).entries()) claims[at]?.heed(standing);
+    } catch (error) {
+      this.report(error);
+    } finally {
+      this.#isLooking = false;
+    }
+  }
+
+  async #renew(claims: readonly Claim[]): Promise<void> {
+    const age = new Stopwatch();
+    const [ids, tokens] = [claims.map(({ id }) => id), claims.map(({ token }) => token)];
+    const lost = new Set(await this.worker.extendJobLocks(ids, tokens, this.#lockMs));
+    // A job that was taken again has two claims for a moment. The look that follows tells which has the lock.
+    for (const claim of claims) if (!lost.has(claim.id)) claim.lockAge = age;
+  }
+}

@@ -1,0 +1,162 @@
+import { describe, expect, it } from 'vitest';
+import { lacksProgram } from '../../scripts/programs.mjs';
+import { latch } from '../support/harness.js';
+import { eventually, expectBlocked, PATIENTLY, sharedRedis } from './fleet.js';
+import { queueOn } from './queue.js';
+
+describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
+  const redis = sharedRedis();
+
+  it('G1: a held node fetches nothing, though it was already waiting for a job', async () => {
+    const { queue, node, log, until } = queueOn(redis);
+    const a = await node('a');
+    await until(await queue.add('quick', {}), 'completed');
+    await a.supervisor.pause().confirmed(PATIENTLY);
+    const job = await queue.add('quick', { n: 1 });
+    await a.supervisor.whilePaused(PATIENTLY, () => {});
+    expect([log.length, await job.getState()]).toEqual([1, 'waiting']);
+    await a.supervisor.resume();
+    expect(await until(job, 'completed')).toMatchObject({ returnvalue: { n: 1 }, attemptsStarted: 1 });
+    expect(a.errors).toEqual([]);
+  });
+
+  it('G6: a job whose fetch is in flight when the pause comes does not begin, and keeps its attempts', async () => {
+    const { queue, node, log, until } = queueOn(redis);
+    const a = await node('a', { start: false });
+    const job = await queue.add('quick', {});
+    const answers = latch();
+    a.cable.faults.answersWaitFor = answers.promise;
+    await a.supervisor.start();
+    await until(job, 'active');
+    const hold = a.supervisor.pause();
+    await expectBlocked(hold, [{ kind: 'store', name: `a fetch from the queue ${queue.name}` }]);
+    answers.open();
+    await hold.confirmed(PATIENTLY);
+    expect([log, await job.getState(), (await queue.getJob(job.id)).attemptsMade]).toEqual([
+      [],
+      'waiting',
+      0,
+    ]);
+    await hold.release();
+    await until(job, 'completed');
+  });
+
+  it.each([undefined, { task: 'staged' }])(
+    'G3: after a drain of %j no job of it is active',
+    async (scope) => {
+      const { queue, node, open, logged, addMany } = queueOn(redis);
+      const a = await node('a', { concurrency: 2, attach: { concurrency: 3 } });
+      await addMany('staged', 3);
+      await logged('a first', 'a first');
+      await eventually(() => expect(a.supervisor.status().runs.queued).toBe(1));
+      const hold = a.supervisor.pause({ mode: 'drain', scope });
+      open('a first', 'a second');
+      await hold.confirmed(PATIENTLY);
+      expect(await queue.getJobCounts('active', 'completed')).toEqual({ active: 0, completed: 2 });
+    },
+  );
+
+  it('a job that is parked for longer than its lock is taken by no other node', async () => {
+    const { queue, node, open, logged, until } = queueOn(redis);
+    const attach = { lockDuration: 1500, stalledInterval: 50 };
+    const a = await node('a', { attach });
+    const job = await queue.add('staged', {});
+    await logged('a first');
+    const hold = a.supervisor.pause({ scope: { node: 'a' } });
+    open('a first', 'a second');
+    await hold.confirmed(PATIENTLY);
+    await node('b', { attach });
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    await hold.release();
+    expect(await until(job, 'completed')).toMatchObject({
+      returnvalue: { by: ['a', 'a'] },
+      stalledCounter: 0,
+    });
+  });
+
+  it('when one of two nodes is paused, the other gets all the jobs', async () => {
+    const { node, log, addMany, completed } = queueOn(redis);
+    const [a] = [await node('a'), await node('b')];
+    await a.supervisor.pause({ scope: { node: 'a' } }).confirmed(PATIENTLY);
+    await addMany('quick', 50);
+    await completed(50);
+    expect(log).toEqual(Array(50).fill('b quick'));
+  });
+
+  it('G6: an aborted job goes on elsewhere after its finished steps, with no attempt spent', async () => {
+    const { queue, node, open, logged, until } = queueOn(redis);
+    const a = await node('a');
+    const job = await queue.add('staged', {});
+    open('a first', 'b second');
+    await logged('a first', 'a second');
+    const hold = a.supervisor.pause({ mode: 'abort', scope: { node: 'a' } });
+    open('a second');
+    await hold.confirmed(PATIENTLY);
+    expect(await job.getState()).toBe('waiting');
+    await node('b');
+    const returnvalue = { by: ['a', 'b'], year: 1970, attempt: 1 };
+    expect(await until(job, 'completed')).toMatchObject({ returnvalue, attemptsMade: 1 });
+    await logged('a first', 'a second', 'b second');
+  });
+
+  it('G11: shutdown hands a parked job back before it resolves', async () => {
+    const { queue, node, open, logged, until } = queueOn(redis);
+    const a = await node('a');
+    const job = await queue.add('staged', {});
+    await logged('a first');
+    const hold = a.supervisor.pause({ scope: { node: 'a' } });
+    open('a first', 'b second');
+    await hold.confirmed(PATIENTLY);
+    expect(await a.supervisor.shutdown()).toEqual({ stuck: [] });
+    expect(await job.getState()).toBe('waiting');
+    await node('b');
+    expect(await until(job, 'completed')).toMatchObject({ returnvalue: { by: ['a', 'b'], attempt: 1 } });
+  });
+
+  it('jobs under a scoped hold neither spin nor crowd out others, and come back at its release', async () => {
+    const { queue, node, open, logged, addMany, completed } = queueOn(redis);
+    const a = await node('a', { concurrency: 2 });
+    await addMany('staged', 20);
+    await logged('a first', 'a first');
+    const hold = a.supervisor.pause({ scope: { task: 'staged' } });
+    open('a first', 'a second');
+    await addMany('quick', 20);
+    await completed(20);
+    await hold.confirmed(PATIENTLY);
+    const delayed = await queue.getDelayed();
+    expect(delayed.map(({ attemptsStarted, attemptsMade }) => [attemptsStarted, attemptsMade])).toEqual(
+      Array(18).fill([1, 0]),
+    );
+    await hold.release();
+    await completed(40);
+    // A job that came due by itself would have no `delay` left either, but a later `processedOn`.
+    const early = await Promise.all(
+      delayed.map(
+        async ({ id, processedOn, delay }) => (await queue.getJob(id)).processedOn < processedOn + delay,
+      ),
+    );
+    expect(early).toContain(true);
+  });
+
+  it('a parent that waits for a held child leaves room for other jobs', async () => {
+    const { queue, node, until } = queueOn(redis);
+    const tasks = { parent: (_, ctx) => ctx.run('note', 'child') };
+    const a = await node('a', { concurrency: 1, tasks });
+    const hold = a.supervisor.pause({ scope: { task: 'note' } });
+    const parent = await queue.add('parent', {});
+    await until(await queue.add('quick', {}), 'completed');
+    await hold.release();
+    await until(parent, 'completed');
+  });
+
+  it("a job's handler can take its turn at whilePaused among other jobs", async () => {
+    const { queue, node, addMany, until, completed } = queueOn(redis);
+    const tasks = {
+      migrate: (_, ctx) => ctx.whilePaused({ ...PATIENTLY, mode: 'drain' }, () => queue.getActiveCount()),
+    };
+    await Promise.all([node('a', { tasks }), node('b', { tasks })]);
+    const [, job] = await Promise.all([addMany('quick', 30), queue.add('migrate', {}), addMany('quick', 30)]);
+    expect((await until(job, 'completed')).returnvalue).toBe(1);
+    await completed(61);
+  });
+});
