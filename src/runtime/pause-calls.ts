@@ -15,7 +15,7 @@ const WHILE_PAUSED_RULES = { reason: A.text, mode: A_MODE, scope: A.object, time
 
 /** `pause`, on the supervisor or, with `fixedScope`, on a run or a worker. */
 export function pause(kernel: Kernel, options: PauseOptions = {}, fixedScope?: Scope): Hold {
-  const { plan, holds, confirmations, registry } = kernel;
+  const { plan, holds, confirmations } = kernel;
   checkOptions('pause', options, fixedScope ? SCOPED_RULES : PAUSE_RULES);
   plan.checkScope('pause.scope', options.scope);
   if (options.expiresInMs !== undefined && options.owner === undefined) {
@@ -26,8 +26,10 @@ export function pause(kernel: Kernel, options: PauseOptions = {}, fixedScope?: S
   }
   const scope = fixedScope ?? options.scope;
   const hold = holds.takeOwned({ ...options, owner: options.owner ?? DEFAULT_OWNER, scope });
-  const run = scope && 'run' in scope ? registry.findRun(scope.run) : undefined;
-  if (run?.state.isFinal) holds.runSettled(run.id, run.outcome);
+  if (scope && 'run' in scope) {
+    const run = kernel.registry.findRun(scope.run);
+    if (run?.state.isFinal) holds.runSettled(run.id, run.outcome);
+  }
   return {
     confirmed: async (wait) =>
       confirmations.wait(hold, timeLimitOf('confirmed', wait, CONFIRMATION_TIMEOUT_MS)),

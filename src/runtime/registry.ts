@@ -1,5 +1,5 @@
 import type { Activity, ActivityState } from '../actors/activity.js';
-import type { Run } from '../actors/run.js';
+import { Run } from '../actors/run.js';
 import type { Worker } from '../actors/worker.js';
 import { checkLimit } from '../base/limits.js';
 import type { Blocker } from '../base/vocabulary.js';
@@ -50,7 +50,11 @@ export class Registry {
   }
 
   findRun(id: string): Run | undefined {
-    return this.runs.get(id) ?? this.#settled.find((run) => run.id === id);
+    const { journal } = this.kernel;
+    const run = this.runs.get(id) ?? this.#settled.find((settled) => settled.id === id);
+    const stored =
+      !run && journal?.isOpen && typeof id === 'string' ? journal.store.findSettled?.(id) : undefined;
+    return stored ? Run.settledEarlier(this.kernel, id, stored.task, stored.outcome) : run;
   }
 
   findByKey(task: string, key: string): Run | undefined {

@@ -1,4 +1,4 @@
-import { Run } from '../actors/run.js';
+import type { Run } from '../actors/run.js';
 import type { Outcome } from '../base/vocabulary.js';
 import type { Kernel } from './kernel.js';
 import { pause } from './pause-calls.js';
@@ -43,12 +43,4 @@ class Handle implements RunHandle {
 export function handleOf(kernel: Kernel, run: Run): RunHandle {
   run.handle ??= new Handle(kernel, run);
   return run.handle as RunHandle;
-}
-
-export function findRun(kernel: Kernel, id: string): RunHandle | undefined {
-  const run = kernel.registry.findRun(id);
-  if (run) return handleOf(kernel, run);
-  const stored =
-    kernel.journal?.isOpen && typeof id === 'string' ? kernel.journal.store.findSettled?.(id) : undefined;
-  return stored && handleOf(kernel, Run.settledEarlier(kernel, id, stored.task, stored.outcome));
 }

@@ -6,7 +6,7 @@ import { Kernel } from './kernel.js';
 import { checkWhilePaused, pause, resume, timeLimitOf } from './pause-calls.js';
 import type { VoteOptions } from './pause-votes.js';
 import { refused } from './refusal.js';
-import { findRun, handleOf } from './run-handle.js';
+import { handleOf } from './run-handle.js';
 import { supervisorStatus } from './status.js';
 import type { AnySupervisor, DispatchOptions, DispatchResult, Supervisor } from './types.js';
 import { createWorkerHandle } from './worker-handle.js';
@@ -56,7 +56,10 @@ export function createSupervisor(options: SupervisorOptions = {}): Supervisor {
       return kernel.turns.forSupervisor(options, body);
     },
     acquire: (label) => intake.acquire(label),
-    getRun: (id) => findRun(kernel, id),
+    getRun(id) {
+      const run = registry.findRun(id);
+      return run && handleOf(kernel, run);
+    },
     getRuns: () => [...registry.runs.values()].map((run) => handleOf(kernel, run)),
     worker(name) {
       const handle = workers.get(name);
