@@ -1,6 +1,7 @@
 import type { Database, Statement } from 'better-sqlite3';
 import type { Outcome } from '../base/vocabulary.js';
 import type { AcceptedRun, StoredRun } from '../runtime/store.js';
+import { Bulk } from './bulk.js';
 import type { Decode } from './codec.js';
 
 type Terms = Omit<AcceptedRun, 'input' | 'dueAt'>;
@@ -18,13 +19,11 @@ type Row = [
 const NO_STEPS: ReadonlyMap<string, unknown> = new Map();
 
 const SQL = {
-  add: 'INSERT INTO runs (seq, due_at, terms, input) VALUES (?, ?, ?, ?)',
   begin: 'UPDATE runs SET has_begun = 1, is_executing = 1, due_at = NULL WHERE seq = ?',
   step: 'INSERT OR REPLACE INTO steps VALUES (?, ?, ?)',
   forgive: 'UPDATE runs SET crashes = 0 WHERE seq = ? AND crashes > 0',
   rest: 'UPDATE runs SET is_executing = 0, crashes = iif(attempt = ?, crashes, 0), attempt = ?, due_at = ? WHERE seq = ?',
   withhold: 'UPDATE runs SET is_executing = 0, withheld = ? WHERE seq = ?',
-  remove: 'DELETE FROM runs WHERE seq = ?',
   removeSteps: 'DELETE FROM steps WHERE run = ?',
 } as const;
 
@@ -38,6 +37,8 @@ interface Entry {
 /** Unsettled runs and their finished steps. A change to a run that is not here is ignored. */
 export class RunTable {
   readonly #sql: Record<keyof typeof SQL, Statement>;
+  readonly #inserts: Bulk;
+  readonly #deletes: Bulk;
   readonly #entries = new Map<string, Entry>();
   /** What the transaction under way replaced in `#entries`, oldest first. */
   #undo: [id: string, entry: Entry | undefined][] = [];
@@ -46,6 +47,8 @@ export class RunTable {
   constructor(private readonly db: Database) {
     const statements = Object.entries(SQL).map(([name, sql]) => [name, db.prepare(sql)]);
     this.#sql = Object.fromEntries(statements);
+    this.#inserts = new Bulk(db, 4, (rows) => `INSERT OR FAIL INTO runs (seq, due_at, terms, input) VALUES ${rows}`);
+    this.#deletes = new Bulk(db, 1, (rows) => `DELETE FROM runs WHERE seq IN (${rows})`);
   }
 
   /** Counts a crash against each run that the last process left executing, and returns them all. */
@@ -87,7 +90,7 @@ export class RunTable {
   add({ id, task, priority, tags, key, parent, dueAt, input }: AcceptedRun): void {
     const seq = ++this.#lastSeq;
     const terms: Terms = { id, task, priority, tags, key, parent };
-    this.#sql.add.run(seq, dueAt ?? null, JSON.stringify(terms), input);
+    this.#inserts.add(seq, dueAt ?? null, JSON.stringify(terms), input);
     this.#undo.push([id, undefined]);
     this.#entries.set(id, { seq, task, mayHaveSteps: false });
   }
@@ -116,11 +119,18 @@ export class RunTable {
   remove(id: string): string | undefined {
     const entry = this.#entries.get(id);
     if (!entry) return undefined;
-    this.#sql.remove.run(entry.seq);
+    this.#inserts.send();
+    this.#deletes.add(entry.seq);
     if (entry.mayHaveSteps) this.#sql.removeSteps.run(entry.seq);
     this.#undo.push([id, entry]);
     this.#entries.delete(id);
     return entry.task;
+  }
+
+  /** Writes what `add` and `remove` have gathered. */
+  finish(): void {
+    this.#inserts.send();
+    this.#deletes.send();
   }
 
   committed(): void {
@@ -128,6 +138,8 @@ export class RunTable {
   }
 
   rolledBack(): void {
+    this.#inserts.clear();
+    this.#deletes.clear();
     for (const [id, entry] of this.#undo.splice(0).reverse()) {
       if (entry) this.#entries.set(id, entry);
       else this.#entries.delete(id);
@@ -136,6 +148,7 @@ export class RunTable {
 
   #update(id: string, statement: keyof typeof SQL, ...values: unknown[]): void {
     const entry = this.#entries.get(id);
+    this.#inserts.send();
     if (entry) this.#sql[statement].run(...values, entry.seq);
   }
 }

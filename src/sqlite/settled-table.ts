@@ -1,4 +1,5 @@
 import type { Database, Statement } from 'better-sqlite3';
+import { Bulk } from './bulk.js';
 
 /** How many settled runs are kept, and for how long. */
 export interface Retention {
@@ -8,69 +9,63 @@ export interface Retention {
 
 /** Outcomes. Their `seq` has no gaps, and pruning takes the oldest first. */
 export class SettledTable {
-  readonly #seqById = new Map<string, number>();
-  readonly #idBySeq = new Map<number, string>();
-  readonly #insert: Statement;
+  readonly #inserts: Bulk;
   readonly #prune: Statement;
-  readonly #firstToKeep: Statement<[number, number], number>;
+  readonly #since: Statement<[number], [number, string]>;
   readonly #find: Statement<[number, number], { task: string; outcome: string }>;
-  /** The committed rows are those from `#first` up to, and not including, `#next`. */
-  #first: number;
-  #next: number;
-  #added: string[] = [];
-  #prunedTo = 0;
+  /** It catches up only when it is asked, so a commit pays nothing for it. */
+  readonly #seqById = new Map<string, number>();
+  #lastIndexed = 0;
+  #lastCommitted: number;
+  #last: number;
 
   constructor(
     db: Database,
     private readonly retention: Retention,
   ) {
-    this.#insert = db.prepare('INSERT INTO settled VALUES (?, ?, ?, ?, ?, ?)');
-    this.#prune = db.prepare('DELETE FROM settled WHERE seq < ?');
+    this.#inserts = new Bulk(db, 6, (rows) => `INSERT OR FAIL INTO settled VALUES ${rows}`);
+    this.#prune = db.prepare(`DELETE FROM settled WHERE seq < coalesce(
+      (SELECT seq FROM settled WHERE seq > ? AND settled_at >= ? ORDER BY seq LIMIT 1), ?)`);
+    this.#since = db.prepare<[number], [number, string]>('SELECT seq, id FROM settled WHERE seq > ? ORDER BY seq').raw();
     this.#find = db.prepare('SELECT task, outcome FROM settled WHERE seq = ? AND settled_at >= ?');
-    this.#firstToKeep = db
-      .prepare<[number, number], number>(
-        'SELECT seq FROM settled WHERE seq >= ? AND settled_at >= ? ORDER BY seq LIMIT 1',
-      )
-      .pluck();
-    const rows = db.prepare<[], [number, string]>('SELECT seq, id FROM settled ORDER BY seq').raw().all();
-    this.#first = this.#next = rows[0]?.[0] ?? 1;
-    for (const [seq, id] of rows) this.#remember(seq, id);
+    this.#last = this.#lastCommitted = db.prepare<[], number>('SELECT max(seq) FROM settled').pluck().get() ?? 0;
   }
 
   find(id: string, now: number): { task: string; outcome: string } | undefined {
+    if (this.#lastIndexed < this.#lastCommitted) this.#index();
     const seq = this.#seqById.get(id);
     const row = seq === undefined ? undefined : this.#find.get(seq, now - this.retention.keepSettledMs);
     return row && { task: JSON.parse(row.task), outcome: row.outcome };
   }
 
   add(id: string, task: string, status: string, outcome: unknown, now: number): void {
-    this.#insert.run(this.#next + this.#added.length, id, JSON.stringify(task), status, now, outcome);
-    this.#added.push(id);
+    this.#inserts.add(++this.#last, id, JSON.stringify(task), status, now, outcome);
   }
 
-  prune(now: number): void {
+  /** Writes what `add` has gathered, and prunes. */
+  finish(now: number): void {
     const { keepSettled, keepSettledMs } = this.retention;
-    const end = this.#next + this.#added.length;
-    this.#prunedTo = this.#firstToKeep.get(Math.max(0, end - keepSettled), now - keepSettledMs) ?? end;
-    if (this.#prunedTo > this.#first) this.#prune.run(this.#prunedTo);
+    this.#inserts.send();
+    this.#prune.run(this.#last - keepSettled, now - keepSettledMs, this.#last + 1);
   }
 
   committed(): void {
-    for (const id of this.#added.splice(0)) this.#remember(this.#next, id);
-    for (; this.#first < this.#prunedTo; this.#first++) {
-      this.#seqById.delete(this.#idBySeq.get(this.#first) ?? '');
-      this.#idBySeq.delete(this.#first);
-    }
+    this.#lastCommitted = this.#last;
   }
 
   rolledBack(): void {
-    this.#added = [];
-    this.#prunedTo = 0;
+    this.#inserts.clear();
+    this.#last = this.#lastCommitted;
   }
 
-  #remember(seq: number, id: string): void {
-    this.#seqById.set(id, seq);
-    this.#idBySeq.set(seq, id);
-    this.#next = seq + 1;
+  #index(): void {
+    const { keepSettled } = this.retention;
+    // By then at least half of it has been pruned.
+    if (this.#seqById.size > 2 * keepSettled) {
+      this.#seqById.clear();
+      this.#lastIndexed = 0;
+    }
+    for (const [seq, id] of this.#since.iterate(this.#lastIndexed)) this.#seqById.set(id, seq);
+    this.#lastIndexed = this.#lastCommitted;
   }
 }

@@ -30,8 +30,7 @@ export class Tables {
   /** Call it once, in the transaction that opens the file. */
   recover(): StoredState {
     const { decode } = this;
-    this.#settled.prune(this.now());
-    this.#settled.committed();
+    this.#settled.finish(this.now());
     return { holds: this.#holds.all(), values: this.#values.all(decode), runs: this.#runs.recover(decode) };
   }
 
@@ -45,7 +44,8 @@ export class Tables {
           // A short run begins and settles in one commit, and only its end need be written.
           if (change.type !== 'run.begin' || !settling.has(change.id)) this.#apply(change, now);
         }
-        if (settling.size > 0) this.#settled.prune(now);
+        this.#runs.finish();
+        if (settling.size > 0) this.#settled.finish(now);
       });
     } catch (error) {
       this.#runs.rolledBack();
