@@ -14,7 +14,8 @@ const WAIT_MS = 500;
 export function takeLock(driver: Driver, path: string): Database | undefined {
   const lock = new driver(`${path}-lock`, { timeout: WAIT_MS });
   try {
-    lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+    // The write is never committed. It fails on a read-only file, where SQLite would settle for a shared lock.
+    lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE; PRAGMA user_version = 1');
     return lock;
   } catch (error) {
     lock.close();

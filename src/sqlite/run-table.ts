@@ -47,7 +47,11 @@ export class RunTable {
   constructor(private readonly db: Database) {
     const statements = Object.entries(SQL).map(([name, sql]) => [name, db.prepare(sql)]);
     this.#sql = Object.fromEntries(statements);
-    this.#inserts = new Bulk(db, 4, (rows) => `INSERT OR FAIL INTO runs (seq, due_at, terms, input) VALUES ${rows}`);
+    this.#inserts = new Bulk(
+      db,
+      4,
+      (rows) => `INSERT OR FAIL INTO runs (seq, due_at, terms, input) VALUES ${rows}`,
+    );
     this.#deletes = new Bulk(db, 1, (rows) => `DELETE FROM runs WHERE seq IN (${rows})`);
   }
 

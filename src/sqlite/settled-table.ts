@@ -26,9 +26,12 @@ export class SettledTable {
     this.#inserts = new Bulk(db, 6, (rows) => `INSERT OR FAIL INTO settled VALUES ${rows}`);
     this.#prune = db.prepare(`DELETE FROM settled WHERE seq < coalesce(
       (SELECT seq FROM settled WHERE seq > ? AND settled_at >= ? ORDER BY seq LIMIT 1), ?)`);
-    this.#since = db.prepare<[number], [number, string]>('SELECT seq, id FROM settled WHERE seq > ? ORDER BY seq').raw();
+    this.#since = db
+      .prepare<[number], [number, string]>('SELECT seq, id FROM settled WHERE seq > ? ORDER BY seq')
+      .raw();
     this.#find = db.prepare('SELECT task, outcome FROM settled WHERE seq = ? AND settled_at >= ?');
-    this.#last = this.#lastCommitted = db.prepare<[], number>('SELECT max(seq) FROM settled').pluck().get() ?? 0;
+    this.#last = this.#lastCommitted =
+      db.prepare<[], number>('SELECT max(seq) FROM settled').pluck().get() ?? 0;
   }
 
   find(id: string, now: number): { task: string; outcome: string } | undefined {

@@ -94,3 +94,14 @@ describe.skipIf(!existsSync(PRLIMIT))('with no room to write', () => {
     expect(await app.next()).toEqual({ state: 'running' });
   });
 });
+
+test('a lock file that cannot be written is an error, not a weaker lock', async () => {
+  const { path, boot } = lives();
+  await (await boot()).stop();
+  chmodSync(dirname(path), 0o777);
+  chmodSync(path, 0o666);
+  chmodSync(`${path}-lock`, 0o444);
+  expect(await launch('unprivileged', path).next()).toEqual({ refused: 'STORE_FAILED' });
+  chmodSync(`${path}-lock`, 0o666);
+  expect(await launch('unprivileged', path).next()).toEqual({ state: 'running' });
+});

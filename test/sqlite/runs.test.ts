@@ -1,3 +1,4 @@
+import { postTurnJobs, postTurnWorker } from 'holdfast';
 import { readStoreStatus } from 'holdfast/sqlite';
 import { expect, test, vi } from 'vitest';
 import { latch, untilAborted } from '../support/harness.js';
@@ -212,4 +213,21 @@ test('a shutdown writes nothing for runs that are only queued', async () => {
   await life.begin('job', undefined, { delayMs: 1000 });
   await life.stop();
   expect(life.commits).toEqual([['run.add']]);
+});
+
+test("a worker's cursor and its failed jobs survive a crash", async () => {
+  const { boot } = lives();
+  const handle = vi.fn(({ id }) => (id === 2 ? Promise.reject(new Error('bad job')) : undefined));
+  const read = (afterId) => [1, 2, 3].filter((id) => id > (afterId ?? 0)).map((id) => ({ id }));
+  const workers = { polish: postTurnWorker({ read, handle, retry: { attempts: 1 } }) };
+  for (let restart = 0; restart < 2; restart++) {
+    const life = await boot({ workers });
+    const jobs = postTurnJobs(life.supervisor, 'polish');
+    jobs.wake();
+    await jobs.waitUntilIdle();
+    await life.crash();
+    expect([jobs.cursor, jobs.failed().map(({ id }) => id)]).toEqual([3, [2]]);
+    life.errors.length = 0;
+  }
+  expect(handle).toHaveBeenCalledTimes(3);
 });
