@@ -1,4 +1,5 @@
 import { A, type Rule, rule } from '../base/check.js';
+import { type ErrorCode, HoldfastError } from '../base/errors.js';
 import { httpFailureOf } from './retry-after.js';
 
 /** How a failed attempt is tried again. */
@@ -18,6 +19,18 @@ export interface RetryOptions {
 }
 
 export const MAX_RETRY_AFTER_MS = 120_000;
+
+/** Another attempt would only pay for the same mistake again. */
+const MISTAKES: readonly ErrorCode[] = [
+  'INVALID_OPTION',
+  'INVALID_INPUT',
+  'UNKNOWN_TASK',
+  'UNKNOWN_WORKER',
+  'DUPLICATE_STEP',
+  'MISSING_PACKAGE',
+  'UNSUPPORTED',
+  'NOT_STORABLE',
+];
 
 export const RETRY_RULES: Record<keyof RetryOptions, Rule> = {
   attempts: A.count(1),
@@ -44,12 +57,13 @@ export function retryInMs(
   } = options;
   if (attempt >= attempts) return undefined;
   const { status, retryAfterMs } = httpFailureOf(error, now);
-  if (!(options.retryOn ? options.retryOn(error, attempt) : isWorthRetrying(status))) return undefined;
+  if (!(options.retryOn ? options.retryOn(error, attempt) : isWorthRetrying(error, status))) return undefined;
   if (retryAfterMs !== undefined) return Math.min(retryAfterMs, maxRetryAfterMs);
   const waitMs = Math.min(baseMs * 2 ** Math.min(attempt - 1, 64), maxMs);
   return waitMs + waitMs * jitter * Math.random();
 }
 
-function isWorthRetrying(status: number | undefined): boolean {
+function isWorthRetrying(error: unknown, status: number | undefined): boolean {
+  if (error instanceof HoldfastError && MISTAKES.includes(error.code)) return false;
   return status === undefined || status < 400 || status >= 500 || status === 408 || status === 429;
 }

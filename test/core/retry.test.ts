@@ -68,6 +68,10 @@ test.for([
   expect(await firstWait(() => Promise.reject(httpError(429, { 'Retry-After': header })))).toBe(expected);
 });
 
+test('a mistake in a call is not retried', async () => {
+  expect(await firstWait((_, ctx) => ctx.run('nobody'))).toBe('gave up');
+});
+
 test('retryOn replaces the default', async () => {
   expect(
     await firstWait(() => Promise.reject(httpError(404)), { retryOn: (error) => error.status === 404 }),
