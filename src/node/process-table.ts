@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import { nextTurn } from './tether.js';
 
 /** A living process, as the system reports it. Zombies are left out: they run nothing, and may never be reaped. */
@@ -26,10 +26,22 @@ function unlessGone<Value>(read: () => Value): Value | undefined {
   }
 }
 
+const scratch = Buffer.alloc(1024);
+
+/** It is called for every process on the machine, and `readFileSync` costs twice as much on files with no size. */
+function readStart(path: string): string {
+  const file = openSync(path, 'r');
+  try {
+    return scratch.toString('latin1', 0, readSync(file, scratch));
+  } finally {
+    closeSync(file);
+  }
+}
+
 /** The fields after the program's name, which may itself hold spaces and brackets. */
 function statOf(folder: string): string[] | undefined {
-  const stat = unlessGone(() => readFileSync(`${folder}/stat`, 'latin1'));
-  return stat ? stat.slice(stat.lastIndexOf(')') + 2).split(' ', 18) : undefined;
+  const stat = unlessGone(() => readStart(`${folder}/stat`));
+  return stat ? stat.slice(stat.lastIndexOf(')') + 2).split(' ', 4) : undefined;
 }
 
 function threadStatesOf(pid: string): string[] {

@@ -8,8 +8,20 @@ type ThreadFunction = (input: unknown, ctx: ThreadContext) => unknown;
 
 const countTimers = () => process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length;
 
+let hasTsx = false;
+
+/** An app that runs under tsx expects its threads to read TypeScript too, but on Node 20 tsx leaves threads out. */
+async function importModule(url: string) {
+  const isUnderTsx = () => /\btsx\b/.test([...process.execArgv, process.env.NODE_OPTIONS].join(' '));
+  if (!hasTsx && process.versions.node.startsWith('20.') && /\.m?tsx?$/.test(url) && isUnderTsx()) {
+    (await import('tsx/esm/api')).register();
+    hasTsx = true;
+  }
+  return import(url);
+}
+
 async function load({ url, exportName }: ThreadJob): Promise<ThreadFunction> {
-  const module = await import(url).catch((cause) => {
+  const module = await importModule(url).catch((cause) => {
     const message = `The thread could not load ${url}: ${messageOf(cause)}`;
     throw new HoldfastError('THREAD_FAILED', message, { path: url, cause });
   });

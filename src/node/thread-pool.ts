@@ -113,7 +113,7 @@ export class ThreadPool {
     const lease: Lease = {
       run(job, transfer, kill) {
         leases.set(lease, kill);
-        return piscina.run(job, { transferList: [job.port, ...transfer] as never, signal: kill.signal });
+        return piscina.run(job, { transferList: [job.port, ...transfer], signal: kill.signal });
       },
       setExecuting: (isExecuting) => {
         if (isExecuting) this.#executing.add(lease);

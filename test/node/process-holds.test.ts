@@ -1,5 +1,3 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { runProcess } from 'holdfast/node';
 import { describe, expect, it } from 'vitest';
 import { latch, started, watch } from '../support/harness.js';
@@ -21,7 +19,7 @@ async function expectCancelEnds({ run, members }) {
 
 describe("onPause: 'finish'", () => {
   it('G3: blocks confirmation until the command exits, and the blocker names it', async () => {
-    const { supervisor, clock, run, folder, members } = await runningTree();
+    const { supervisor, clock, run, finish, members } = await runningTree();
     const hold = supervisor.pause();
     const first = watch(hold.confirmed({ timeoutMs: 100 }));
     await clock.advance(100);
@@ -29,7 +27,7 @@ describe("onPause: 'finish'", () => {
       { name: 'build', step: expect.stringMatching(/^sh .*tree\.sh/) },
     ]);
     expect(statesOf(members)).toEqual(['running']);
-    writeFileSync(join(folder, 'done'), '');
+    finish();
     await hold.confirmed();
     expect(statesOf(members)).toEqual(['gone']);
     expect(run.status().state).toBe('paused');

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runProcess } from 'holdfast/node';
 import { started } from '../support/harness.js';
@@ -19,7 +20,8 @@ export function treeFolder() {
   const read = (name) => textOf(join(folder, name));
   const listed = () => read('pids').split('\n').filter(Boolean).map(Number);
   const pids = (count = 3) => until(() => listed().length >= count && listed());
-  return { folder, read, pids, ticks: () => read('ticks').length };
+  const finish = () => writeFileSync(join(folder, 'done'), '');
+  return { folder, read, pids, finish, ticks: () => read('ticks').length };
 }
 
 /** A run whose command has a child and a grandchild, all ticking. */

@@ -67,10 +67,10 @@ describe('a command', () => {
 describe('output', () => {
   it('is streamed while the command runs', async () => {
     const pieces = [];
-    const { run, folder } = await runningTree({ onOutput: (piece) => pieces.push(piece) });
+    const { run, finish } = await runningTree({ onOutput: (piece) => pieces.push(piece) });
     await until(() => pieces.length > 0);
     expect(run.status().state).toBe('running');
-    writeFileSync(join(folder, 'done'), '');
+    finish();
     const { value } = await run.settled;
     expect(pieces.map(({ text }) => text).join('')).toBe(value.stdout);
   });
