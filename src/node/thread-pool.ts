@@ -18,7 +18,7 @@ export interface ThreadPoolOptions {
 }
 
 // Threads load plain JavaScript, so this names the built file from the source folder too.
-const ENTRY = new URL('../../dist/node/thread-entry.js', import.meta.url).href;
+const ENTRY = new URL('../../dist/node/thread-entry.cjs', import.meta.url).href;
 const IDLE_THREAD_MS = 30_000;
 
 /** The right to one thread. */

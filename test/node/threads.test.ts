@@ -189,6 +189,12 @@ describe('the pool', () => {
     }
   });
 
+  it('G12: starts its threads without requiring an ES module, which a termination would turn into an abort', async () => {
+    const { supervisor } = await withThreads(['required']);
+    const files = await supervisor.run('required');
+    expect(files.filter((file) => !file.includes('node_modules'))).toEqual([expect.stringMatching(/\.cjs$/)]);
+  });
+
   it('is sized before it is used', async () => {
     const { supervisor } = await withThreads(['wait']);
     for (const options of [

@@ -46,7 +46,7 @@ function report({ port }: ThreadJob, ending: JobEnding): void {
 }
 
 /** What every thread of the pool runs. */
-export default async function runJob(job: ThreadJob): Promise<void> {
+export async function runJob(job: ThreadJob): Promise<void> {
   if (Atomics.compareExchange(job.words, WORD.CLAIM, CLAIM.OPEN, CLAIM.BEGUN) !== CLAIM.OPEN) return;
   const { context, end } = openThreadContext(job);
   let timersBefore = countTimers();
