@@ -56,7 +56,7 @@ async function open(notes: string, isScratch: boolean, say: (text: string) => vo
   let assistant: Assistant | undefined;
   try {
     const data = isScratch ? scratchFolder() : dataFolder(notes);
-    assistant = createAssistant({ notes, data, writer: chooseWriter(process.env), say });
+    assistant = createAssistant({ notes, data, writer: await chooseWriter(process.env), say });
     await assistant.start();
     return assistant;
   } catch (error) {

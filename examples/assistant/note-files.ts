@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 
 const NOTE = /\.(md|markdown|mdx|txt|text)$/i;
 const MOST_BYTES = 5_000_000;
@@ -37,16 +38,16 @@ export async function readNote(path: string): Promise<string> {
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes, { stream: true });
   const oddities = text.match(/[^\P{Cc}\s]|[\p{Co}\uFFFD]/gu)?.length ?? 0;
   if (text.includes('\0') || oddities > 2 + text.length / 20) throw new Error('it is binary, not text');
-  return text.replace(/\r\n?/g, '\n').normalize();
+  return stripVTControlCharacters(text).replace(/\r\n?/g, '\n').normalize();
 }
 
 function encodingOf(bytes: Buffer): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
   if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
   // UTF-16 with no BOM: spaces and Latin letters put a zero in every other byte.
-  const zerosAt = (side: number) =>
-    bytes.subarray(0, 1000).filter((byte, at) => !byte && at % 2 === side).length;
-  if (zerosAt(1) > 10 * zerosAt(0)) return 'utf-16le';
-  if (zerosAt(0) > 10 * zerosAt(1)) return 'utf-16be';
+  const sample = bytes.subarray(0, 1000);
+  const zerosAt = (side: number) => sample.filter((byte, at) => byte === 0 && at % 2 === side).length;
+  if (zerosAt(1) > 10 * zerosAt(0) + 1 + sample.length / 30) return 'utf-16le';
+  if (zerosAt(0) > 10 * zerosAt(1) + 1 + sample.length / 30) return 'utf-16be';
   return isUtf8(bytes) ? 'utf-8' : 'windows-1252';
 }

@@ -25,7 +25,10 @@ export function splitNote(path: string, note: string): Passage[] {
     text = '';
   };
 
-  for (const [index, row] of note.split('\n').entries()) {
+  for (const [index, row] of note
+    .split('\n')
+    .map((each) => each.trimEnd())
+    .entries()) {
     const [, marks, title] = (!isCode && /^(#{1,6})\s+(\S.{0,200})$/.exec(row)) || [];
     if (/^\s*(```|~~~)/.test(row)) isCode = !isCode;
     else if (marks && title) {

@@ -6,7 +6,7 @@ const COMMON = new Set(
   only or our please re s say she should show so some t tell than that the their them then there these they this those to up
   us ve was we were what when where which who why will with would you your`.split(/\s+/),
 );
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ー]+/gu;
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ー]{1,500}/gu;
 const segmenter = new Intl.Segmenter(undefined, { granularity: 'word' });
 
 /** Puts spaces between the words of scripts that have none, because SQLite splits only at those. */

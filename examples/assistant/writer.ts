@@ -1,6 +1,6 @@
 // Who writes answers, summaries and keywords: a model if one is set up, or else the notes' own sentences.
 import type { Context } from 'holdfast';
-import OpenAI from 'openai';
+import type { OpenAI } from 'openai';
 import { describe, type Passage } from './passages.js';
 import { topSentences, topWords } from './words.js';
 
@@ -23,10 +23,13 @@ export interface Writer {
 const SETTINGS = ['OPENAI_BASE_URL', 'OPENAI_API_KEY', 'OPENAI_MODEL'];
 const LONGEST_PROMPT = 24_000;
 
-export function chooseWriter(env: NodeJS.ProcessEnv): Writer {
+export async function chooseWriter(env: NodeJS.ProcessEnv): Promise<Writer> {
   const { OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey, OPENAI_MODEL: model } = env;
-  // holdfast does the retrying, so that a pause or a cancel reaches every wait.
-  if (baseURL && apiKey && model) return modelWriter(new OpenAI({ baseURL, apiKey, maxRetries: 0 }), model);
+  if (baseURL && apiKey && model) {
+    const { OpenAI } = await import('openai');
+    // holdfast does the retrying, so that a pause or a cancel reaches every wait. The console does the printing.
+    return modelWriter(new OpenAI({ baseURL, apiKey, maxRetries: 0, logLevel: 'off' }), model);
+  }
   return {
     mode: `passages from your notes (for a model, set ${SETTINGS.filter((name) => !env[name]).join(', ')})`,
     async answer(_ctx, { passages }, show) {
