@@ -68,6 +68,7 @@ export class Attachment {
       events.on('state.changed', () => this.#fetcher.wake()),
       events.on('hold.taken', () => this.#returnUnstarted()),
       events.on('hold.released', () => {
+        for (const claim of this.#fetcher.claims.values()) claim.stopIfLost();
         this.#fetcher.wake();
         return setAside.recall();
       }),

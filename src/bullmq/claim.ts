@@ -5,7 +5,7 @@ import { HoldfastError, messageOf } from '../base/errors.js';
 import type { Stopwatch } from '../base/stopwatch.js';
 import type { Outcome } from '../base/vocabulary.js';
 import type { Kernel } from '../runtime/kernel.js';
-import type { Refusal } from '../runtime/types.js';
+
 import { createCodec } from '../sqlite/codec.js';
 import { cancelMessage, type JobRecords, type Standing } from './job-records.js';
 import { Progress } from './progress.js';
@@ -15,6 +15,9 @@ import type { SetAside } from './set-aside.js';
 const LATER_MS = { job: 1000, write: 250 };
 const codec = createCodec({});
 const DONE = Promise.resolve();
+
+/** A job that got no run goes back at once, or after a wait if it would only be turned away again. */
+type GoesBack = 'now' | 'later';
 
 /** What the claims on one queue share. */
 export interface Desk {
@@ -58,15 +61,21 @@ export class Claim implements Ledger {
     return !(state?.is.open || state?.is.held);
   }
 
+  /** Whether a hold has stopped its run, or a child that its run waits for. */
+  get isParked(): boolean {
+    const { run } = this;
+    return run?.hasSlot === false && ((run.state.is.held === true && run.mustPark) || waitsForHeld(run));
+  }
+
   /** BullMQ's processor: its value completes the job, and its error fails it or says that it has gone back. */
   async process(): Promise<unknown> {
     const { UnrecoverableError } = this.desk.bullmq;
     const ending = await this.#runJob();
     if (this.#progress?.written) await this.#progress.written;
-    if ('accepted' in ending) return this.#giveBack(ending);
+    if (ending === 'now' || ending === 'later') return this.#giveBack(ending);
     if (ending.status === 'completed') return ending.value;
     if (ending.status === 'cancelled') throw new UnrecoverableError(cancelMessage(ending.reason));
-    if (ending.status === 'interrupted') return this.#giveBack();
+    if (ending.status === 'interrupted') return this.#giveBack('now');
     throw ending.error instanceof Error ? ending.error : new Error(messageOf(ending.error));
   }
 
@@ -82,8 +91,13 @@ export class Claim implements Ledger {
   lose(): void {
     if (this.#isLost) return;
     this.#isLost = true;
-    this.run?.interrupt();
+    this.stopIfLost();
     for (const stopWaiting of this.#writes ?? []) stopWaiting();
+  }
+
+  /** Unwinding runs user code, so a parked run is left as it is until its holds end (G3). */
+  stopIfLost(): void {
+    if (this.#isLost && !this.isParked) this.run?.interrupt();
   }
 
   heed({ isLocked, cancel }: Standing): void {
@@ -139,17 +153,19 @@ export class Claim implements Ledger {
     });
   }
 
-  async #runJob(): Promise<Outcome | Refusal> {
+  async #runJob(): Promise<Outcome | GoesBack> {
     const { kernel, queue, bullmq } = this.desk;
     const { job } = this;
     const id = `${queue}:${this.id}`;
     const earlier = kernel.registry.runs.get(id);
-    if (earlier) {
-      earlier.interrupt();
+    if (earlier?.ledger instanceof Claim) {
+      // This node has taken the job again, and attempts never overlap (G7).
+      earlier.ledger.lose();
+      if (!earlier.ledger.isInTransit) return 'later';
       await new Promise((resolve) => earlier.onSettled(resolve));
     }
     const steps = job.attemptsStarted > 1 ? await this.#readSteps() : undefined;
-    if (this.#isLost) return { status: 'interrupted' };
+    if (this.#isLost) return 'now';
     return new Promise((resolve, reject) => {
       this.#deliver = resolve;
       kernel.intake.dispatch({
@@ -166,9 +182,9 @@ export class Claim implements Ledger {
         },
         accept: (run) => {
           run.onSettled(resolve);
-          if (this.#isLost) run.interrupt();
+          this.stopIfLost();
         },
-        refuse: resolve,
+        refuse: ({ reason }) => resolve(reason === 'vetoed' || reason === 'queue-full' ? 'later' : 'now'),
         // No later attempt would find better data. An unknown task is retried, since a newer node may know it.
         fail: (error) => {
           const isHopeless = error instanceof HoldfastError && error.code === 'INVALID_INPUT';
@@ -203,16 +219,15 @@ export class Claim implements Ledger {
     return undefined;
   }
 
-  async #giveBack(refusal?: Refusal): Promise<never> {
+  async #giveBack(when: GoesBack): Promise<never> {
     const { kernel, setAside, bullmq, report } = this.desk;
     const { job } = this;
     const tags = kernel.plan.tasks.get(job.name)?.tags ?? [];
     const [hold] = kernel.coverage.over(this.run ?? { kind: 'run', name: job.name, tags });
     this.isReturned = true;
     try {
-      if (refusal?.reason === 'vetoed' || refusal?.reason === 'queue-full') {
-        await job.moveToDelayed(Date.now() + LATER_MS.job, this.token);
-      } else if (hold && !hold.isGlobal && !kernel.isStopping) await setAside.put(job, hold);
+      if (when === 'later') await job.moveToDelayed(Date.now() + LATER_MS.job, this.token);
+      else if (hold && !hold.isGlobal && !kernel.isStopping) await setAside.put(job, hold);
       else await job.moveToWait(this.token);
     } catch (error) {
       // Without its lock, BullMQ finds the job stalled and puts it back itself.
@@ -220,4 +235,8 @@ export class Claim implements Ledger {
     }
     throw new bullmq.WaitingError();
   }
+}
+
+function waitsForHeld({ children }: Run): boolean {
+  return [...(children?.values() ?? [])].some((child) => !child.isFree || waitsForHeld(child));
 }

@@ -1,6 +1,5 @@
 import type { Job, Worker } from 'bullmq';
 import { nanoid } from 'nanoid';
-import type { Run } from '../actors/run.js';
 import { Stopwatch } from '../base/stopwatch.js';
 import { Claim, type Desk } from './claim.js';
 import type { Locks } from './locks.js';
@@ -108,7 +107,8 @@ export class Fetcher {
     const { votes, supervisor, coverage } = this.desk.kernel;
     votes.ask();
     if (this.#isStopped || !supervisor.state.is.open || coverage.isGloballyHeld) return false;
-    const parked = coverage.all.size > 0 ? [...this.claims.values()].filter(isParked).length : 0;
+    const parked =
+      coverage.all.size > 0 ? [...this.claims.values()].filter((claim) => claim.isParked).length : 0;
     return this.claims.size + more <= this.concurrency + Math.min(parked, MOST_PARKED);
   }
 
@@ -122,12 +122,4 @@ export class Fetcher {
       };
     });
   }
-}
-
-function isParked({ run }: Claim): boolean {
-  return run !== undefined && !run.hasSlot && (run.state.is.held === true || waitsForHeld(run));
-}
-
-function waitsForHeld({ children }: Run): boolean {
-  return [...(children?.values() ?? [])].some((child) => !child.isFree || waitsForHeld(child));
 }

@@ -74,6 +74,27 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
     });
   });
 
+  it('G3: a parked job that loses its lock runs no code under the hold, and no step after it', async () => {
+    const { queue, node, open, logged } = queueOn(redis);
+    const a = await node('a');
+    const job = await queue.add('staged', {});
+    await logged('a first');
+    const hold = a.supervisor.pause();
+    open('a first', 'a second');
+    await hold.confirmed(PATIENTLY);
+    const client = await queue.backend.client;
+    await client.set(`${queue.toKey(job.id)}:lock`, 'another node');
+    // Each look at the lock is one GET, and looks never overlap.
+    const reads = async () =>
+      Number(/cmdstat_get:calls=(\d+)/.exec(await client.call('INFO', 'commandstats'))[1]);
+    const before = await reads();
+    await eventually(async () => expect(await reads()).toBeGreaterThan(before + 4));
+    expect(a.supervisor.status()).toMatchObject({ state: 'paused', runs: { paused: 1 } });
+    await hold.release();
+    await eventually(() => expect(a.supervisor.status().runs.interrupted).toBe(1));
+    await logged('a first');
+  });
+
   it('when one of two nodes is paused, the other gets all the jobs', async () => {
     const { node, log, addMany, completed } = queueOn(redis);
     const [a] = [await node('a'), await node('b')];
