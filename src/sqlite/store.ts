@@ -16,7 +16,7 @@ export interface SqliteStoreOptions {
   readonly path: string;
   /** Default `'full'`: a commit survives a power cut. With `'normal'` it survives only the end of the process. */
   readonly sync?: 'full' | 'normal';
-  /** How many settled runs `getRun` still finds. The oldest go first. Default 10,000, and at most 10,000,000. */
+  /** How many settled runs `getRun` still finds. The oldest go first. Default 10,000, and at most 5,000,000. */
   readonly keepSettled?: number;
   /** How long a settled run is kept. Default 30 days. */
   readonly keepSettledMs?: number;
@@ -40,7 +40,7 @@ const aCount = (least: number, most: number) =>
 const RULES = {
   path: A_PATH,
   sync: A.oneOf('full', 'normal'),
-  keepSettled: aCount(0, 10_000_000),
+  keepSettled: aCount(0, 5_000_000),
   keepSettledMs: A.timeLimit,
   maxValueBytes: aCount(1024, 256 * 2 ** 20),
   errorClasses: A.object,

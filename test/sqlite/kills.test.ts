@@ -13,6 +13,13 @@ import { lives } from './lives.js';
 
 const KILLS = Number(process.env.KILLS ?? 20);
 const SEED = Number(process.env.KILL_SEED ?? 1);
+/** A kill comes at a random time after something that the app says, so a busy machine does not bunch the kills. */
+const MOMENTS = [
+  ['starting', 60],
+  ['started', 40],
+  ['started', 300],
+  ['pausing', 30],
+];
 const VICTIM = fileURLToPath(new URL('fixtures/victim.mjs', import.meta.url));
 
 /** What a kill left in the store, as lines of the log. It reads a copy, so that the next start meets the wreck. */
@@ -71,10 +78,9 @@ test(`${KILLS} kills lose no accepted run, repeat no committed step, and start n
 
   for (let kill = 1; kill <= KILLS; kill++) {
     const exited = launch(String(SEED * 1e6 + kill));
-    // Most kills wait until the store is open, however busy the machine is. The others may land in start().
-    const awaited = random() < 0.8 ? 'started' : 'starting';
-    for await (const line of createInterface(victim.stdout)) if (line === awaited) break;
-    await sleep(random() ** 2 * 250);
+    const [landmark, withinMs] = MOMENTS[kill % MOMENTS.length];
+    for await (const line of createInterface(victim.stdout)) if (line === landmark) break;
+    await sleep(random() * withinMs);
     victim.kill('SIGKILL');
     expect(await exited).toEqual([null, 'SIGKILL']);
     appendFileSync(log, ['', 'killed', ...storedFacts(path), ''].join('\n'));
