@@ -46,6 +46,8 @@ const endCycle = [
   { guard: 'hasFailed', target: '#failed', actions: ['countFailed', owe] },
   { target: RESTING, actions: ['countCompleted', 'dropCycle', 'startRest'] },
 ] as const;
+/** A cycle that is owed is dropped before it begins. */
+const forgo = { guard: 'isDue', actions: ['dropCycle', 'startRest'] } as const;
 const remember = { guard: 'isSealed', actions: 'remember' } as const;
 
 export const workerMachine = chart.createMachine({
@@ -90,6 +92,7 @@ export const workerMachine = chart.createMachine({
                   tags: ['ready'],
                   on: {
                     pause: { guard: 'isHeld', target: 'paused' },
+                    taken: { ...forgo, target: 'resting' },
                     begin: {
                       guard: 'isFree',
                       target: '#active',
@@ -97,7 +100,10 @@ export const workerMachine = chart.createMachine({
                     },
                   },
                 },
-                paused: { tags: ['held'], on: { resume: [{ guard: 'isHeld' }, { target: 'resting' }] } },
+                paused: {
+                  tags: ['held'],
+                  on: { taken: forgo, resume: [{ guard: 'isHeld' }, { target: 'resting' }] },
+                },
                 restarting: { id: 'restarting', entry: 'startBackOff', on: { elapsed: 'resting' } },
               },
             },
