@@ -3,12 +3,11 @@ import { createTestClock } from 'holdfast/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createAgent } from '../../examples/board/agent.js';
 import { latch } from '../support/harness.js';
-import { openServed, temporaryFolder } from './served.js';
-
-const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 10 });
+import { tempFolder } from '../support/temp-folder.js';
+import { eventually, openServed } from './served.js';
 
 /** A board with two cards, whose agents wait in their checks until `checks` is opened. */
-async function opened(folder = temporaryFolder(), more = {}) {
+async function opened(folder = tempFolder(), more = {}) {
   const clock = createTestClock();
   const checks = latch();
   const agent = {

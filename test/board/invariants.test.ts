@@ -2,13 +2,14 @@ import { join } from 'node:path';
 import { checkPauseInvariants } from 'holdfast/testing';
 import { describe, expect, test } from 'vitest';
 import { LANES, PROVIDERS } from '../../examples/board/cards.js';
-import { openServed, temporaryFolder } from './served.js';
+import { tempFolder } from '../support/temp-folder.js';
+import { openServed } from './served.js';
 
 const IDS = [1, 2, 3];
 
 /** The board on its real store and server, with an agent that only notes what it is asked to do. */
 function boardCheck(alter = () => {}) {
-  const root = temporaryFolder();
+  const root = tempFolder();
   let boards = 0;
 
   async function open(folder, log, clock) {

@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import { chromium } from 'playwright-core';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { findProgram, lacksProgram } from '../../scripts/programs.mjs';
-import { temporaryFolder } from './served.js';
+import { tempFolder } from '../support/temp-folder.js';
 
 describe.skipIf(lacksProgram('chromium'))('the board, started as a person would', () => {
   test('stages, runs, freezes and stops a card from its page, and ends on Ctrl-C', async () => {
     const command = [process.execPath, '-e', 'console.log("checking"); setInterval(() => {}, 1000)'];
-    const options = ['--port', '0', '--data', temporaryFolder(), '--', ...command];
+    const options = ['--port', '0', '--data', tempFolder(), '--', ...command];
     const board = spawn(process.execPath, ['--import', 'tsx', 'examples/board/main.ts', ...options], {
       stdio: ['ignore', 'pipe', 'inherit'],
     });

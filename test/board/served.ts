@@ -1,15 +1,8 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { openBoard } from '../../examples/board/board.js';
 import { serveBoard } from '../../examples/board/server.js';
 
-export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'holdfast-board-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
+export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 10 });
 
 export function clientOf(url) {
   return async (method, path, body) => {

@@ -1,15 +1,13 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createSupervisor } from 'holdfast';
 import { sqliteStore } from 'holdfast/sqlite';
 import { checkPauseInvariants } from 'holdfast/testing';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { tempFolder } from '../support/temp-folder.js';
 import { failureOf, oneTask, wellBehaved } from './apps.js';
 
 function durable(onRestart) {
-  const folder = mkdtempSync(join(tmpdir(), 'holdfast-kit-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = tempFolder();
   let files = 0;
   function open(clock, path, world) {
     const job = (_, ctx) => wellBehaved({ ctx, clock, send: () => void world.sent++ });
