@@ -29,7 +29,11 @@ export class GuardedCommand {
 
   /** Resolves with the exit code, once the command has ended. */
   async run({ signal, goodUntil }: Lease): Promise<number> {
-    const onSignal = (name: NodeJS.Signals) => this.#tell({ type: 'signal', signal: name });
+    let wasInterrupted = false;
+    const onSignal = (name: NodeJS.Signals) => {
+      wasInterrupted ||= name === 'SIGINT';
+      this.#tell({ type: 'signal', signal: name });
+    };
     // Stopping would only lose the hold.
     const onCtrlZ = () => {};
     for (const name of PASSED_ON) process.on(name, onSignal);
@@ -44,6 +48,9 @@ export class GuardedCommand {
     process.off('SIGTSTP', onCtrlZ);
     switch (ending?.type) {
       case 'exited':
+        // A shell stops its script after Ctrl-C only if what it ran died of the signal.
+        if (wasInterrupted && ending.signal === 'SIGINT')
+          process.once('exit', () => process.kill(process.pid, 'SIGINT'));
         return ending.code ?? exitCodeOf(ending.signal ?? 'SIGKILL');
       case 'lapsed': {
         const why = signal.aborted ? signal.reason.message : 'The hold could not be renewed in time.';

@@ -1,9 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
+import { lacksProgram } from '../../scripts/programs.mjs';
+import { listProcessesNow } from '../../src/node/process-table.js';
 import { launch } from '../console/child.js';
-import { until } from '../console/tmux.js';
-import { app, scratch, start, stubbornCommand } from './holdfast.js';
+import { openTerminal, until } from '../console/tmux.js';
+import { app, MAIN, scratch, start, stubbornCommand } from './holdfast.js';
 
 /** Resolves, when the app next goes on, with how many of the command's processes were alive at that moment. */
 function aliveAtRelease(supervisor, command) {
@@ -104,6 +107,38 @@ test.each([
     expect(await alive).toBe(0);
     child.kill('SIGCONT');
     expect((await ended).code).toBe(code);
+  },
+);
+
+test('if its guard is killed, the command ends before the hold does', async () => {
+  const { supervisor, start } = await app();
+  const command = stubbornCommand();
+  const { child, ended } = start('exec', '--', ...command.words);
+  await command.begun();
+  const alive = aliveAtRelease(supervisor, command);
+  process.kill(listProcessesNow().find(({ parent }) => parent === child.pid).pid, 'SIGKILL');
+  expect([await alive, (await ended).code]).toEqual([0, 125]);
+});
+
+test('a large output passes through whole', async () => {
+  const { start } = await app();
+  const { code, stdout } = await start('exec', '--', 'head', '-c', '20000000', '/dev/zero').ended;
+  expect([code, stdout.length]).toEqual([0, 20_000_000]);
+});
+
+test.skipIf(lacksProgram('tmux'))(
+  'on a terminal the command reads the keyboard, and Ctrl-C ends it and its script',
+  async () => {
+    const { supervisor, inspector } = await app();
+    const terminal = await openTerminal({ env: { HOLDFAST_URL: inspector.url } });
+    terminal.enter(`'${process.execPath}' '${fileURLToPath(MAIN)}' exec -- tr a-z A-Z; echo went on`);
+    terminal.enter('typed');
+    await terminal.sees('TYPED');
+    terminal.press('C-c');
+    await terminal.endsWith('$');
+    terminal.enter('echo code $?');
+    await terminal.sees('code 130');
+    expect(supervisor.status().holds).toEqual([]);
   },
 );
 

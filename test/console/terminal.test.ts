@@ -3,15 +3,16 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
+import { listProcessesNow } from '../../src/node/process-table.js';
 import { openTerminal, until } from './tmux.js';
 
 const CHAT = fileURLToPath(new URL('fixtures/chat.mjs', import.meta.url));
 
-async function chat(options = {}) {
+async function chat({ prefix = '', ...options } = {}) {
   const terminal = await openTerminal(options);
   const { folder } = terminal;
   // Run by sh, because an interactive shell would put the terminal's modes back by itself.
-  const script = `trap : INT; before=$(stty -g); FOLDER='${folder}' '${process.execPath}' '${CHAT}'; code=$?
+  const script = `trap : INT; before=$(stty -g); ${prefix} FOLDER='${folder}' '${process.execPath}' '${CHAT}'; code=$?
     [ "$before" = "$(stty -g)" ] && echo "exit $code, restored" || echo "exit $code, broken"`;
   writeFileSync(join(folder, 'run'), script);
   terminal.enter(`clear; sh ${folder}/run`);
@@ -203,6 +204,33 @@ describe.skipIf(lacksProgram('tmux'))('on a real terminal', () => {
     await app.endsWith('> half typed', 'got "half typed"', '>');
     app.press('C-d');
     await app.exits(0);
+  });
+
+  test('with TERM=dumb the terminal edits the line, and Ctrl-C still ends only the exchange', async () => {
+    const app = await chat({ prefix: 'TERM=dumb' });
+    app.enter('hello');
+    await app.endsWith('> hello', 'got "hello"', '>');
+    app.allow('begin');
+    app.enter('answer');
+    await app.endsWith('first half,');
+    app.press('C-c');
+    await app.endsWith('run cancelled', '>');
+    app.press('C-d');
+    await app.exits(0);
+  });
+
+  test('after a SIGSTOP from outside, the prompt takes the terminal again', async () => {
+    const app = await chat();
+    app.type('half');
+    await app.endsWith('> half');
+    const { group } = listProcessesNow().find(({ pid }) => pid === app.pid);
+    process.kill(-group, 'SIGSTOP');
+    await app.sees(/Stopped.*\n\$$/);
+    app.enter('fg');
+    await app.sees(/\/run\n> half$/);
+    app.press('C-a');
+    app.type('one ');
+    await app.endsWith('> one half');
   });
 
   test('$EDITOR gets every key, and output waits until it has ended', async () => {
