@@ -41,16 +41,16 @@ export class Bookmark {
     return Promise.all([listed, this.values.put(this.#cursorKey, id)]);
   }
 
-  /** Changes one failed job, or without `id` all of them. One that becomes `undefined` leaves the list. */
-  async update(
-    id: JobId | undefined,
-    change: (entry: FailedEntry) => FailedEntry | undefined,
-  ): Promise<number> {
+  /**
+   * Changes one failed job, or without `id` all of them. One that becomes `undefined` leaves the list.
+   * Like `pass`, it throws if the change cannot be stored at all, and rejects if only the write has failed.
+   */
+  update(id: JobId | undefined, change: (entry: FailedEntry) => FailedEntry | undefined): Promise<number> {
     const isChosen = (entry: FailedEntry) => id === undefined || entry.id === id;
     const count = this.failed.filter(isChosen).length;
-    if (count > 0)
-      await this.#put(this.failed.flatMap((entry) => (isChosen(entry) ? (change(entry) ?? []) : entry)));
-    return count;
+    if (count === 0) return Promise.resolve(0);
+    const changed = this.failed.flatMap((entry) => (isChosen(entry) ? (change(entry) ?? []) : entry));
+    return this.#put(changed).then(() => count);
   }
 
   #put(failed: readonly FailedEntry[]): Promise<void> {

@@ -1,4 +1,7 @@
+import { join } from 'node:path';
+import { sqliteStore } from 'holdfast/sqlite';
 import { expect, it } from 'vitest';
+import { folderWith } from '../assistant/folders.js';
 import { latch } from '../support/harness.js';
 import { draining, rowsOf, valueStore } from './queue.js';
 
@@ -20,25 +23,21 @@ it('the cursor waits at a job until its retries are spent, then moves in one com
 });
 
 it('after a restart no finished job is fed again, and a mended one can be retried', async () => {
-  const store = valueStore();
+  const path = join(folderWith(), 'store.db');
   const rows = [{ id: 1 }, { id: 2, isBad: true }, { id: 3, isBad: true }];
-  const first = await draining({ rows, handle, store, retry: once });
+  const first = await draining({ rows, handle, store: sqliteStore({ path }), retry: once });
   await first.drain();
   await first.supervisor.shutdown();
 
   rows[1] = { id: 2 };
   rows.push({ id: 4 });
-  const { jobs, seen, drain } = await draining({ rows, handle, store, retry: once });
+  const { jobs, seen, drain } = await draining({ rows, handle, store: sqliteStore({ path }), retry: once });
   await drain();
   expect(seen.fed).toEqual([4]);
   expect(await jobs.retry()).toBe(2);
   await jobs.waitUntilIdle();
   expect([seen.fed, jobs.cursor, jobs.failed()]).toMatchObject([[4, 2, 3], 4, [{ id: 3 }]]);
-  expect([await jobs.discard(9), await jobs.discard(3), store.values.get('jobs.failed:polish')]).toEqual([
-    0,
-    1,
-    [],
-  ]);
+  expect([await jobs.discard(9), await jobs.discard(3), jobs.failed()]).toEqual([0, 1, []]);
 });
 
 it('a failed job that has left the source stays listed, and says so', async () => {
@@ -85,4 +84,16 @@ it('a full failed list stops the drain before the cursor passes a job that it ca
   });
   await drain();
   expect([jobs.cursor, errors.splice(0)]).toMatchObject([undefined, [{ error: { code: 'LIMIT_EXCEEDED' } }]]);
+});
+
+it('a failed list that the store cannot take ends the drain, instead of feeding a job for ever', async () => {
+  const store = valueStore();
+  const rows = [{ id: 1, isBad: true }];
+  const { jobs, seen, errors, drain } = await draining({ rows, handle, store, retry: once });
+  await drain();
+  const marked = jobs.retry();
+  store.encode = () => expect.unreachable('too large');
+  await marked;
+  await jobs.waitUntilIdle();
+  expect([seen.fed, errors.splice(0)]).toMatchObject([[1, 1], [{ name: 'polish' }]]);
 });

@@ -83,6 +83,28 @@ describe('a storm of 429s', () => {
 });
 
 describe('cancel', () => {
+  it('drops a wake of the same tick', async () => {
+    const { jobs, seen, flush } = await draining({ rows: rowsOf(1) });
+    jobs.wake();
+    jobs.cancel();
+    await flush();
+    expect([seen.fed, jobs.isRunning]).toEqual([[], false]);
+  });
+
+  it('of a drain that its interval owes leaves the interval going (G10)', async () => {
+    const { supervisor, clock, jobs, seen } = await draining({ intervalMs: 1000 });
+    await jobs.waitUntilIdle();
+    supervisor.pause();
+    await clock.advance(1000);
+    jobs.cancel();
+    await supervisor.resume();
+    await clock.advance(999);
+    expect(seen.reads).toBe(1);
+    await clock.advance(1);
+    await jobs.waitUntilIdle();
+    expect(seen.reads).toBe(2);
+  });
+
   it('between jobs keeps the finished ones, and the rest are fed next time', async () => {
     const { jobs, seen, drain } = await draining({ rows: rowsOf(1, 2, 3) });
     jobs.wake(({ type }) => type === 'job.completed' && jobs.cancel());
