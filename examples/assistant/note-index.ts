@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Context } from 'holdfast';
 import type { Db } from './database.js';
 import { findNotes, type NoteFile, readNote } from './note-files.js';
-import { type Passage, splitNote } from './passages.js';
+import { type Passage, splitNote, subjectOf } from './passages.js';
 import { spaced, tellingWordsOf, wordsOf } from './words.js';
 
 const MOST_TERMS = 32;
@@ -32,9 +32,10 @@ function saveNote(db: Db, { path, version }: NoteFile, note: string | Error): vo
   db.transaction(() => {
     db.run('DELETE FROM files WHERE path = ?', path);
     db.run('INSERT INTO files VALUES (?, ?, ?)', path, version, note instanceof Error ? note.message : null);
-    for (const { line, heading, text } of note instanceof Error ? [] : splitNote(path, note)) {
+    for (const passage of note instanceof Error ? [] : splitNote(path, note)) {
+      const { line, heading, text } = passage;
       const row = db.run('INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)', path, line, heading, text);
-      const title = spaced(`${path.replace(/\.\w+$/, '')} ${heading}`);
+      const title = spaced(subjectOf(passage));
       db.run(
         'INSERT INTO search (rowid, title, body) VALUES (?, ?, ?)',
         row.lastInsertRowid,

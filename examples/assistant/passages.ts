@@ -24,18 +24,18 @@ export function splitNote(path: string, note: string): Passage[] {
     if (text.trim()) add(text.trimEnd());
     text = '';
   };
+  // A heading with nothing under it is still something that the note says.
+  const keepBareHeading = (last = headings.at(-1)) => {
+    if (last && !passages.at(-1)?.heading.endsWith(last)) add(last);
+  };
 
-  for (const [index, row] of note
-    .split('\n')
-    .map((each) => each.trimEnd())
-    .entries()) {
+  const rows = note.split('\n').map((row) => row.trimEnd());
+  for (const [index, row] of rows.entries()) {
     const [, marks, title] = (!isCode && /^(#{1,6})\s+(\S.{0,200})$/.exec(row)) || [];
     if (/^\s*(```|~~~)/.test(row)) isCode = !isCode;
     else if (marks && title) {
       end();
-      // A heading with nothing under it is still something that the note says.
-      const last = headings.at(-1);
-      if (last && marks.length <= headings.length && !passages.at(-1)?.heading.endsWith(last)) add(last);
+      if (marks.length <= headings.length) keepBareHeading();
       headings.length = marks.length - 1;
       headings.push(title.trim());
       line = index + 1;
@@ -52,11 +52,16 @@ export function splitNote(path: string, note: string): Passage[] {
     }
   }
   end();
-  const last = headings.at(-1);
-  if (last && !passages.at(-1)?.heading.endsWith(last)) add(last);
+  keepBareHeading();
   return passages;
 }
 
 export function describe({ path, line, heading }: Passage): string {
   return `${path}:${line}${heading && ` (${heading})`}`;
+}
+
+/** What it is likely to be about: its file, its headings, and the first words of each paragraph, item and row. */
+export function subjectOf({ path, heading, text }: Passage): string {
+  const openings = text.match(/(?<=^|\n\n|\n(?=[-*+|] ))(?:[-*+|] )?(?:[^\s|]+ ?){1,3}/g) ?? [];
+  return [path.replace(/\.\w+$/, ''), heading, ...openings].join(' ');
 }

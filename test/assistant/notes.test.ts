@@ -31,6 +31,17 @@ it('a passage with more of the words beats one that repeats a single word', asyn
   expect(searchNotes(db, 'when are databases deployed?', 1)).toMatchObject([{ path: 'b.md' }]);
 });
 
+it('a passage that opens with the words beats one that mentions them', async () => {
+  const files = {
+    ...NOTES,
+    'a.md': 'Mix well and then add the levain.',
+    'b.md': 'A levain is an offshoot that is built for one loaf.',
+  };
+  const { db, reindex } = await running({ files });
+  await reindex();
+  expect(searchNotes(db, 'what is a levain?', 1)).toMatchObject([{ path: 'b.md' }]);
+});
+
 it('notes index alike however they were saved', async () => {
   const files = {
     'clean.md': TEXT,
