@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { findProgram, PROGRAMS } from './programs.mjs';
 import { root, runOrExit, succeeds } from './run.mjs';
 
-function hasPackages() {
-  const { packages } = JSON.parse(readFileSync(join(root, 'package-lock.json'), 'utf8'));
+function hasPackages(home) {
+  const { packages } = JSON.parse(readFileSync(join(home, 'package-lock.json'), 'utf8'));
   return Object.entries(packages).every(([path, { version, optional }]) => {
     if (path === '' || optional) return true;
-    const manifest = join(root, path, 'package.json');
+    const manifest = join(home, path, 'package.json');
     return existsSync(manifest) && JSON.parse(readFileSync(manifest, 'utf8')).version === version;
   });
 }
@@ -29,10 +29,17 @@ function installPrograms() {
   if (process.env.CI === 'true') process.exit(1);
 }
 
-if (!hasPackages()) {
-  console.error('Installing packages. SQLite may compile for a minute or two.');
+function installPackages(home, notice) {
+  if (hasPackages(home)) return;
+  console.error(notice);
   runOrExit('npm', ['ci', '--include=dev', '--no-audit', '--no-fund'], {
+    cwd: home,
     shell: process.platform === 'win32',
   });
 }
-if (process.argv.includes('--programs')) installPrograms();
+
+installPackages(root, 'Installing packages. SQLite may compile for a minute or two.');
+if (process.argv.includes('--programs')) {
+  installPackages(join(root, 'test', 'inspector', 'xstate4'), 'Installing @xstate/inspect for its test.');
+  installPrograms();
+}

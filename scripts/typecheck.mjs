@@ -1,3 +1,4 @@
 import { tsc } from './run.mjs';
 
 tsc('-p', 'tsconfig.json');
+tsc('-p', 'src/inspector/page/tsconfig.json');

@@ -3,16 +3,18 @@ import { A, checkOptions, rule } from '../base/check.js';
 import { kernelOf } from '../runtime/supervisor.js';
 import type { AnySupervisor, Supervisor } from '../runtime/types.js';
 import { ACCESS_RULES, Access, type AccessOptions, targetOf } from './access.js';
+import { ASSETS, sendAsset } from './assets.js';
 import { Controls } from './controls.js';
 import { type Body, Rejection, readBody, sendError, sendJson } from './http.js';
 import { Leases } from './leases.js';
 import { Streams } from './streams.js';
+import { Views } from './views.js';
 
 /** What the inspector shows and allows, however it is served. */
 export interface InspectorOptions extends AccessOptions {
   /** Refuses every control, from the page and from the `holdfast` command. Default `false`. */
   readonly readOnly?: boolean;
-  /** Shows a bounded preview of each run's input, result and error. Default `false`. */
+  /** Shows a bounded preview of inputs, results, errors and progress. Default `false`. */
   readonly showValues?: boolean;
 }
 
@@ -46,6 +48,7 @@ export function createInspectorHandler(
   const kernel = kernelOf(supervisor);
   const base = (options.basePath ?? '').replace(/\/$/, '');
   const access = new Access(options);
+  const views = new Views(kernel, options);
   const streams = new Streams();
   const leases = new Leases(kernel, streams);
   const controls = new Controls(supervisor as Supervisor, kernel, streams);
@@ -56,6 +59,7 @@ export function createInspectorHandler(
 
   const reads = new Map<string, (query: URLSearchParams) => object>([
     ['api/status', () => supervisor.status()],
+    ['api/view', (query) => views.viewFor(query)],
   ]);
   /** One that returns nothing has answered by itself. */
   const writes = new Map<string, (body: Body, response: ServerResponse) => unknown>([
@@ -71,18 +75,25 @@ export function createInspectorHandler(
   async function answer(
     request: IncomingMessage,
     response: ServerResponse,
-    route: string,
+    path: string,
     query: URLSearchParams,
   ) {
     access.checkAddress(request);
-    access.checkToken(request, query);
+    const route = path.slice(base.length + 1);
+    const asset = ASSETS.get(route);
+    // A browser sends no token for the files that a page links to.
+    if (!asset || route === '') access.checkToken(request, query);
     const [read, write] = [reads.get(route), writes.get(route)];
-    if (!read && !write) throw new Rejection('NOT_FOUND', 'The inspector has nothing at this path.');
+    if (!asset && !read && !write)
+      throw new Rejection('NOT_FOUND', 'The inspector has nothing at this path.');
     const method = write ? 'POST' : 'GET';
     if (request.method !== method) throw new Rejection('WRONG_METHOD', `This path takes ${method}.`);
     if (write && options.readOnly) throw new Rejection('READ_ONLY', 'This inspector is read-only.');
     const body = write ? await readBody(request) : {};
     if (closing && !route.startsWith('api/exec/')) throw new Rejection('CLOSED', 'The inspector has closed.');
+    // The page's links are relative, so its address must end in a slash.
+    if (path === base) return void response.writeHead(307, { location: `${base}/?${query}` }).end();
+    if (asset) return sendAsset(response, asset);
     const result = read ? read(query) : await write?.(body, response);
     if (result !== undefined) sendJson(response, result);
   }
@@ -98,15 +109,14 @@ export function createInspectorHandler(
       next?.();
       return false;
     }
-    answer(request, response, path.slice(base.length + 1), query).catch((error) =>
-      sendError(response, error),
-    );
+    answer(request, response, path, query).catch((error) => sendError(response, error));
     return true;
   }
 
   function close(): Promise<void> {
     closing ??= leases.loseAll('the inspector is closing');
     unsubscribe();
+    views.close();
     streams.close();
     return closing;
   }

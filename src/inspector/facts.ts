@@ -1,0 +1,53 @@
+import { types } from 'node:util';
+import type { Activity } from '../actors/activity.js';
+import { Run } from '../actors/run.js';
+import { Worker } from '../actors/worker.js';
+import { messageOf } from '../base/errors.js';
+import { clipped } from './naming.js';
+import { preview } from './preview.js';
+
+type Fact = readonly [label: string, text: string | undefined | false];
+
+function workerFacts({ cyclesCompleted, cyclesFailed, lastError, plan }: Worker): Fact[] {
+  return [
+    ['Interval', plan.intervalMs !== undefined && `${plan.intervalMs} ms`],
+    ['Cycles', `${cyclesCompleted} completed, ${cyclesFailed} failed`],
+    ['Last error', cyclesFailed > 0 && clipped(messageOf(lastError))],
+  ];
+}
+
+function valuesOf(activity: Activity): Fact[] {
+  const outcome = activity instanceof Run ? activity.outcome : undefined;
+  return [
+    ['Input', activity.input !== undefined && preview(activity.input)],
+    ['Result', outcome?.status === 'completed' && preview(outcome.value)],
+    ['Error', outcome?.status === 'failed' && preview(outcome.error)],
+    ['Reason', outcome?.status === 'cancelled' && preview(outcome.reason)],
+  ];
+}
+
+/** Progress is often the result itself, a piece at a time, so its text is a value like any other. */
+function progressOf({ progress }: Activity, showValues: boolean): string | false {
+  if (progress === undefined) return false;
+  if (showValues || typeof progress === 'number' || types.isProxy(progress)) return preview(progress);
+  const [done, total] = ['done', 'total'].map(
+    (key) => Object.getOwnPropertyDescriptor(progress ?? {}, key)?.value,
+  );
+  return typeof done === 'number' && typeof total === 'number' ? `${done} of ${total}` : 'hidden';
+}
+
+/** What the page lists about the chosen run or worker. */
+export function factsOf(activity: Activity, showValues: boolean): [string, string][] {
+  const { step } = activity.toBlocker();
+  const facts: Fact[] = [
+    ...(activity instanceof Worker
+      ? workerFacts(activity)
+      : [['Attempt', `${activity.attemptNumber}`] as const]),
+    ['Step', step && clipped(step)],
+    ['Finished steps', activity.steps && `${activity.steps.size}`],
+    ['Tags', clipped(activity.tags.join(', '))],
+    ['Progress', progressOf(activity, showValues)],
+    ...(showValues ? valuesOf(activity) : []),
+  ];
+  return facts.flatMap(([label, text]) => (text ? [[label, text]] : []));
+}

@@ -1,0 +1,108 @@
+import { nanoid } from 'nanoid';
+import { check, rule } from '../base/check.js';
+import type { Blocker } from '../base/vocabulary.js';
+import type { Kernel } from '../runtime/kernel.js';
+import type { StandingHold } from '../runtime/standing-hold.js';
+import { supervisorStatus } from '../runtime/status.js';
+import { factsOf } from './facts.js';
+import { clipped } from './naming.js';
+import { clippedHold, Recorder } from './recorder.js';
+import { longestBusy } from './streams.js';
+import { Tree } from './tree.js';
+import type { ActorDetail, ActorRow, HoldRow, Some, View } from './view-types.js';
+
+const MOST_RUNS = 2000;
+const MOST_HOLDS = 200;
+const SHORTEST_REST_MS = 200;
+const LONGEST_REST_MS = 3000;
+/** A page rests this many times as long as its view took to make, which bounds its share of the app's time. */
+const REST_FACTOR = 20;
+const A_COUNT = rule('a whole number', (value) => /^\d{1,15}$/.test(String(value)));
+
+function countIn(query: URLSearchParams, name: string, fallback: number): number {
+  const value = query.get(name) ?? fallback;
+  check(`view.${name}`, value, A_COUNT);
+  return Number(value);
+}
+
+function someBlockers(blockers: readonly Blocker[]): Some<Blocker> {
+  const items = longestBusy(blockers).map(({ name, step, ...rest }) => {
+    return { ...rest, name: clipped(name), ...(step !== undefined && { step: clipped(step) }) };
+  });
+  return { items, count: blockers.length };
+}
+
+/** Holds on everything come first, so they are never the ones left out. */
+function holdRows(holds: Iterable<StandingHold>): HoldRow[] {
+  return [...holds]
+    .sort((a, b) => Number(b.isGlobal) - Number(a.isGlobal))
+    .slice(0, MOST_HOLDS)
+    .map((hold) => ({ ...clippedHold(hold.toInfo()), isResumable: hold.kind === 'owned' }));
+}
+
+/** Pages ask and the app never pushes, so it keeps nothing per page, and one that has stalled costs nothing. */
+export class Views {
+  readonly #instance = nanoid();
+  readonly #recorder: Recorder;
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly options: { readonly readOnly?: boolean; readonly showValues?: boolean },
+  ) {
+    this.#recorder = new Recorder(kernel);
+  }
+
+  viewFor(query: URLSearchParams): View {
+    const began = performance.now();
+    const { coverage, registry, time } = this.kernel;
+    const status = supervisorStatus(this.kernel);
+    const blockers = someBlockers(status.blockers);
+    const tree = new Tree(this.kernel, status.blockers);
+    const { found, hasMoreRuns } = tree.actors(
+      query.get('find') ?? '',
+      Math.min(countIn(query, 'runs', 100), MOST_RUNS),
+    );
+    const actors = found.map(([row]) => row);
+    const after = query.get('instance') === this.#instance ? countIn(query, 'after', 0) : 0;
+    const view = {
+      instance: this.#instance,
+      now: time.now(),
+      watchedSince: this.#recorder.since,
+      readOnly: this.options.readOnly === true,
+      state: status.state,
+      tokens: registry.tokenCount,
+      runCounts: status.runs,
+      holds: { items: holdRows(coverage.all), count: coverage.all.size },
+      blockers,
+      nodes: status.nodes?.map((node) => ({ ...node, blockers: someBlockers(node.blockers) })),
+      actors,
+      hasMoreRuns,
+      chosen: this.#detailOf(query.get('chosen') ?? '', tree, actors),
+      log: this.#recorder.after(after),
+    };
+    const restMs = Math.max(SHORTEST_REST_MS, (performance.now() - began) * REST_FACTOR);
+    return { ...view, askAgainInMs: Math.round(Math.min(restMs, LONGEST_REST_MS)) };
+  }
+
+  close(): void {
+    this.#recorder.stop();
+  }
+
+  #detailOf(key: string, tree: Tree, rows: readonly ActorRow[]): ActorDetail | undefined {
+    const { registry, coverage } = this.kernel;
+    const [, machine = '', id = ''] = key.match(/^(\w+):(.*)$/s) ?? [];
+    const activity =
+      machine === 'run' ? registry.findRun(id) : machine === 'worker' ? registry.workers.get(id) : undefined;
+    const row = activity ? tree.rowOf(activity) : rows.find((each) => each.key === key);
+    const isFinal = activity?.state.isFinal === true;
+    return (
+      row && {
+        ...row,
+        isFinal,
+        holds: activity && !isFinal ? holdRows(coverage.over(activity)) : [],
+        facts: activity ? factsOf(activity, this.options.showValues === true) : [],
+        lastMove: this.#recorder.lastMoveOf(machine, id),
+      }
+    );
+  }
+}
