@@ -160,7 +160,6 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
 
   watchForQuiet(): void {
     this.attempt?.watchForQuiet();
-    for (const listener of this.attempt?.parkListeners ?? []) this.turn.later(listener);
   }
 
   goOn(): void {

@@ -15,8 +15,6 @@ export class Attempt {
   result: Result | undefined;
   /** How many calls wait for each kind of thing. */
   readonly waits: Record<CallKind, number> = { gate: 0, sleep: 0, wait: 0, child: 0, turn: 0, branch: 0 };
-  /** Told when a park hold arrives, for work that has to be asked to stop. */
-  parkListeners: Set<() => void> | undefined;
   readonly root: Line;
   #busy = 0;
   #parked: Map<Call, () => void> | undefined;
