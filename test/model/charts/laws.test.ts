@@ -1,0 +1,238 @@
+import { describe, expect, test } from 'vitest';
+import {
+  CHARTS,
+  type ChartName,
+  describeEdge,
+  type Edge,
+  edgesOf,
+  nameOf,
+  nodesOf,
+  statesOf,
+} from './walk.js';
+
+/** What shutdown sends, at the most, when nothing cooperates. */
+const SHUTDOWN: Record<ChartName, string[]> = {
+  supervisor: ['shutdown', 'elapsed', 'elapsed', 'closed'],
+  run: ['shutdown', 'interrupt', 'abandon', 'recorded'],
+  worker: ['shutdown', 'abandon'],
+  console: ['shutdown'],
+};
+
+/** The law must be about some transition, and hold for each one that it is about. */
+function expectLaw(name: ChartName, isAbout: (edge: Edge) => boolean, holds: (edge: Edge) => boolean): void {
+  const edges = edgesOf(name).filter(isAbout);
+  expect(edges.length).toBeGreaterThan(0);
+  expect(edges.filter((edge) => !holds(edge)).map(describeEdge)).toEqual([]);
+}
+
+const stays = ({ from, to }: Edge) => nameOf(from) === nameOf(to);
+const enters = (tag: string) => (edge: Edge) => !edge.from.hasTag(tag) && edge.to.hasTag(tag);
+const signals = ({ effects }: Edge) => effects.some((effect) => effect.startsWith('signal'));
+
+describe.each(Object.keys(CHARTS) as ChartName[])('the %s machine', (name) => {
+  test('has no unreachable state', () => {
+    const reached = new Set([...statesOf(name).values()].flatMap((state) => state._nodes));
+    const unreached = nodesOf(name).filter((node) => !reached.has(node));
+    expect(unreached.map((node) => node.id)).toEqual([]);
+  });
+
+  test('has no dead end', () => {
+    const left = new Set(edgesOf(name).flatMap((edge) => (stays(edge) ? [] : nameOf(edge.from))));
+    const ends = [...statesOf(name)].filter(([key, state]) => state.status !== 'done' && !left.has(key));
+    expect(ends.map(([key]) => key)).toEqual([]);
+  });
+
+  test('G11: reaches a final state from everywhere on shutdown, whatever the facts', () => {
+    let states = statesOf(name);
+    for (const type of SHUTDOWN[name]) {
+      const taken = edgesOf(name).filter((edge) => edge.type === type && states.has(nameOf(edge.from)));
+      states = new Map(taken.map(({ to }) => [nameOf(to), to]));
+    }
+    expect(new Set([...states.values()].map((state) => state.status))).toEqual(new Set(['done']));
+  });
+
+  test('G7: ignores every event in a final state', () => {
+    expectLaw(
+      name,
+      (edge) => edge.from.status === 'done',
+      (edge) => stays(edge) && edge.effects.length === 0,
+    );
+  });
+
+  test('asks only for facts that it declares, and has the effects that it declares', () => {
+    const { facts, effects } = CHARTS[name];
+    expect(facts).toEqual(expect.arrayContaining(edgesOf(name).flatMap((edge) => Object.keys(edge.facts))));
+    expect(new Set(edgesOf(name).flatMap((edge) => edge.effects))).toEqual(new Set(effects));
+  });
+});
+
+describe.each(['run', 'worker'] as const)('in the %s machine', (name) => {
+  test('G1: an attempt opens only when the gate offers a slot and no hold bars it', () => {
+    expectLaw(
+      name,
+      (edge) => enters('open')(edge) || edge.effects.includes('openAttempt'),
+      ({ type, facts, from, effects }) =>
+        type === 'begin' && facts.isFree === true && !from.hasTag('open') && effects.includes('openAttempt'),
+    );
+  });
+
+  test('G1: safe points open only when no hold stops them', () => {
+    expectLaw(
+      name,
+      (edge) => enters('flowing')(edge) || edge.effects.includes('goOn'),
+      ({ facts }) => facts.isFree === true || facts.mayGoOn === true,
+    );
+  });
+
+  test('G7: code executes again only with a slot from the gate', () => {
+    expectLaw(name, enters('executing'), ({ type }) => type === 'begin');
+  });
+
+  test('G3: a park hold shuts the safe points, and keeps the run from asking for a slot', () => {
+    expectLaw(
+      name,
+      ({ type, facts, from }) => type === 'pause' && from.hasTag('open') && facts.mustPark !== false,
+      ({ to }) => !to.hasTag('flowing') && !to.hasTag('ready'),
+    );
+  });
+
+  test('G3: running code counts as still only once it is quiet or has unwound', () => {
+    const runsCode = (state: Edge['from']) => state.hasTag('executing') || state.hasTag('unwinding');
+    expectLaw(
+      name,
+      ({ from, to }) => runsCode(from) && !runsCode(to),
+      ({ type }) => ['quiet', 'unwound', 'abandon'].includes(type),
+    );
+  });
+
+  test('G3: a fired signal counts as running code', () => {
+    expectLaw(name, signals, ({ to }) => to.hasTag('unwinding') && to.hasTag('open'));
+  });
+
+  test('G7: an attempt closes only when it has unwound, or shutdown gives up', () => {
+    expectLaw(
+      name,
+      ({ from, to }) => from.hasTag('open') && !to.hasTag('open'),
+      ({ type }) => type === 'unwound' || type === 'abandon',
+    );
+  });
+
+  test('G10: an attempt that has unwound always closes', () => {
+    expectLaw(
+      name,
+      ({ type }) => type === 'unwound',
+      ({ to }) => !to.hasTag('open'),
+    );
+  });
+
+  test('G8: an attempt that is unwinding never goes back to work', () => {
+    expectLaw(
+      name,
+      ({ from }) => from.hasTag('unwinding'),
+      ({ to }) => to.hasTag('unwinding') || !to.hasTag('open'),
+    );
+  });
+
+  test('G9: under a whilePaused body, a request to a parked attempt is remembered and fires no signal', () => {
+    const requests = ['pause', 'cancel', 'shutdown', 'interrupt', 'stop', 'disable'];
+    const isParked = ({ from }: Edge) => /live\.(paused|standingBy)/.test(nameOf(from));
+    // `isStopping` is never true of sealed work.
+    const isSealed = ({ facts }: Edge) => facts.isSealed !== false && !facts.isStopping;
+    expectLaw(
+      name,
+      (edge) => requests.includes(edge.type) && isParked(edge) && isSealed(edge),
+      (edge) => stays(edge) && !signals(edge) && edge.effects.includes('remember'),
+    );
+  });
+});
+
+describe('in the run machine', () => {
+  test('G6: only a failure spends an attempt', () => {
+    expectLaw(
+      'run',
+      ({ effects }) => effects.includes('spendAttempt'),
+      ({ facts, from }) => facts.mayRetry === true && !nameOf(from).includes('aborting'),
+    );
+  });
+
+  test('G7: a run settles exactly when it becomes final, unless it was never accepted', () => {
+    expectLaw(
+      'run',
+      ({ from, to, effects }) =>
+        effects.includes('settle') || (from.status !== 'done' && to.status === 'done'),
+      ({ to, effects }) =>
+        to.status === 'done' && effects.join() === (to.value === 'discarded' ? '' : 'settle'),
+    );
+  });
+
+  test('G7: an outcome that is being recorded does not change', () => {
+    expectLaw(
+      'run',
+      (edge) => edge.from.matches('settling') && !stays(edge) && edge.type !== 'discard',
+      ({ from, to }) => nameOf(from) === `settling.${nameOf(to)}`,
+    );
+  });
+
+  test('G11: shutdown does not wait for ever for an outcome to be recorded', () => {
+    expectLaw(
+      'run',
+      ({ from, type }) => from.matches('settling') && type === 'abandon',
+      ({ to }) => to.status === 'done',
+    );
+  });
+});
+
+describe('in the supervisor machine', () => {
+  test('G2: every dispatch and every request for a token gets exactly one answer', () => {
+    expectLaw(
+      'supervisor',
+      ({ type, from }) => (type === 'dispatch' || type === 'acquire') && from.status !== 'done',
+      (edge) => stays(edge) && /^(accept|refuse\w+)$/.test(edge.effects.join()),
+    );
+  });
+
+  test('G1: nothing is accepted that a hold bars, but for a child, which waits', () => {
+    expectLaw(
+      'supervisor',
+      ({ effects }) => effects.includes('accept'),
+      ({ type, facts }) =>
+        type === 'acquire'
+          ? facts.isGloballyHeld === false || facts.isGloballyFree === true
+          : facts.isBarredByHold === false || facts.isWelcomeChild === true,
+    );
+  });
+
+  test('G1: it opens only when no unscoped hold stands', () => {
+    expectLaw(
+      'supervisor',
+      enters('open'),
+      ({ facts }) => facts.isGloballyHeld === false || facts.isGloballyFree === true,
+    );
+  });
+
+  test('G3: only a confirmation makes it paused', () => {
+    expectLaw(
+      'supervisor',
+      (edge) => edge.to.matches('paused') && !stays(edge),
+      ({ type }) => type === 'confirmed',
+    );
+  });
+
+  test('G11: once closed it stays closed', () => {
+    expectLaw(
+      'supervisor',
+      ({ from, type }) => from.hasTag('closed') || type === 'shutdown',
+      ({ to }) => to.hasTag('closed') && !to.hasTag('open'),
+    );
+  });
+});
+
+test('the console takes the terminal back only on resume', () => {
+  expectLaw(
+    'console',
+    ({ from, to, effects }) =>
+      effects.includes('takeTerminal') ||
+      (from.hasTag('paused') && !to.hasTag('paused') && to.status !== 'done'),
+    ({ type, effects }) => type === 'resume' && effects.includes('takeTerminal'),
+  );
+});

@@ -1,0 +1,49 @@
+import { createSupervisor } from 'holdfast';
+import { createTestClock } from 'holdfast/testing';
+import { expect, test } from 'vitest';
+import { getShortestPaths } from 'xstate/graph';
+import { ConsoleDriver, type ConsoleWorld } from '../../../src/actors/console.js';
+import { type ConsoleEvent, consoleMachine } from '../../../src/machines/console.js';
+import { kernelOf } from '../../../src/runtime/supervisor.js';
+import { print } from '../counts.js';
+import { runStage, workerStage } from './activity-stages.js';
+import { replay } from './stage.js';
+import { supervisorStage } from './supervisor-stage.js';
+import { describeEdge, edgesOf, nameOf, statesOf } from './walk.js';
+
+test.each([
+  { stage: supervisorStage, notStaged: [] },
+  // Only a store can refuse a run that it was given.
+  { stage: runStage, notStaged: ['discarded'] },
+  { stage: workerStage, notStaged: [] },
+])('the real $stage.chart goes through the states that its chart predicts', async ({ stage, notStaged }) => {
+  const { visited, paths } = await replay(stage as typeof runStage);
+  print(`${stage.chart}: ${paths} paths replayed`);
+  // A worker's wakes are a region of their own, and not every pairing of the two regions can be brought about.
+  const lifeOf = (state: string) => state.split(' & ')[0];
+  const lives = new Set([...visited].map(lifeOf));
+  expect([...statesOf(stage.chart).keys()].filter((state) => !lives.has(lifeOf(state)))).toEqual(notStaged);
+});
+
+test('the real console takes every transition as its chart does', () => {
+  const ways = new Map(
+    getShortestPaths(consoleMachine).map(({ state, steps }) => [nameOf(state), steps.slice(1)]),
+  );
+  for (const edge of edgesOf('console')) {
+    const clock = createTestClock();
+    const calls: string[] = [];
+    const world = new Proxy({} as ConsoleWorld, { get: (_, effect: string) => () => calls.push(effect) });
+    const driver = new ConsoleDriver(kernelOf(createSupervisor({ clock })), world);
+    const { actor } = driver;
+    for (const { event } of ways.get(nameOf(edge.from)) ?? []) driver.tell(event.type);
+    calls.length = 0;
+    driver.tell(edge.type as ConsoleEvent);
+
+    const outward = edge.effects.filter((effect) => !/ExitWindow|ignore/.test(effect));
+    expect([nameOf(actor.getSnapshot()), clock.pendingTimers], describeEdge(edge)).toEqual([
+      nameOf(edge.to),
+      Number(edge.to.hasTag('armed')),
+    ]);
+    expect(calls.filter((call) => call !== 'redraw').sort(), describeEdge(edge)).toEqual(outward.sort());
+  }
+});
