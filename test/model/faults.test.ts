@@ -1,0 +1,30 @@
+import { afterEach, expect, test } from 'vitest';
+import { print } from './counts.js';
+import { FAULTS, removeFaults } from './faults.js';
+import { Disk } from './system/crash.js';
+import { explore, report } from './system/explore.js';
+import { play } from './system/play.js';
+
+const LONGEST_TRACE = 8;
+
+afterEach(removeFaults);
+
+test('every guarantee has a planted fault', () => {
+  const guarantees = Array.from({ length: 12 }, (_, index) => `G${index + 1}`);
+  expect(new Set(FAULTS.map((fault) => fault.breaks))).toEqual(new Set(guarantees));
+});
+
+const cases = FAULTS.map((fault) => [fault.breaks, fault.name, fault] as const);
+
+test.each(cases)('%s: the model catches it when %s', async (breaks, name, { needsStore, plant }) => {
+  const newDisk = needsStore && (() => new Disk());
+  plant();
+  const finding = await explore({ seed: 1, runs: 1500, only: breaks, newDisk });
+  if (!finding) expect.fail('The fault was not caught.');
+  expect(finding.scenario.commands.length, report(finding)).toBeLessThanOrEqual(LONGEST_TRACE);
+  print(`${name}: ${finding.scenario.commands.length} commands\n${finding.violation.message}`);
+
+  // The trace shows this fault and no other: the shipped code passes it.
+  removeFaults();
+  await play(finding.scenario, { newDisk });
+});

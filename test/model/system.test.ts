@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import { print } from './counts.js';
+import { Disk } from './system/crash.js';
+import { explore, report } from './system/explore.js';
+import { DURABLE_SITUATIONS, SITUATIONS, Tally } from './system/situations.js';
+
+const FIRST_SEED = Number(process.env.SEED ?? 1);
+const LEAST_SEEDS = 4;
+const MOST_SEEDS = 16;
+
+test.for([
+  { where: 'in memory', runs: 200, wanted: SITUATIONS, newDisk: undefined },
+  { where: 'on SQLite, across crashes', runs: 25, wanted: DURABLE_SITUATIONS, newDisk: () => new Disk() },
+])('G1-G12 hold after every command $where, and every rare situation is reached', async (stage) => {
+  const { where, runs, wanted, newDisk } = stage;
+  const tally = new Tally();
+  for (let seeds = 0; seeds < (tally.missing(wanted).length > 0 ? MOST_SEEDS : LEAST_SEEDS); seeds++) {
+    const finding = await explore({ seed: FIRST_SEED + seeds, runs, tally, newDisk });
+    if (finding) expect.fail(report(finding));
+  }
+  expect(tally.missing(wanted)).toEqual([]);
+  print(`${where}: ${tally}`);
+});

@@ -1,0 +1,149 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Store } from 'holdfast';
+import { sqliteStore } from 'holdfast/sqlite';
+import { pause } from './act-on-holds.js';
+import type { App } from './app.js';
+import type { Model } from './model.js';
+import { settled } from './oracle.js';
+import type { Job } from './records.js';
+import { comeToRest } from './time.js';
+
+/** A real store's file, behind a switch that makes writes fail and a plug that can be pulled. */
+export class Disk {
+  works = true;
+  readonly #folder = mkdtempSync(join(tmpdir(), 'holdfast-model-'));
+  #unplug: (() => Promise<void>) | undefined;
+
+  mount(model: Model): Store {
+    const store = sqliteStore({ path: join(this.#folder, 'state.db'), sync: 'normal' });
+    let isPlugged = true;
+    let isOpen = false;
+    const close = async () => {
+      if (!isOpen) return;
+      isOpen = false;
+      await store.close();
+    };
+    this.#unplug = () => {
+      isPlugged = false;
+      return close();
+    };
+    return {
+      close,
+      encode: store.encode?.bind(store),
+      findSettled: (id) => (isOpen ? store.findSettled?.(id) : undefined),
+      open: async (host) => {
+        const state = await store.open(host);
+        isOpen = true;
+        return state;
+      },
+      write: async (changes) => {
+        if (!isPlugged) return;
+        if (!this.works) {
+          // A failed dispatch is given up. Anything else is tried again, under a hold.
+          model.isStoreBehind ||= changes.some((change) => change.type !== 'run.add' || change.run.parent);
+          model.reached('a write fails');
+          throw new Error('the disk is full');
+        }
+        await store.write(changes);
+        if (model.isStoreBehind) model.lingering.push({ ...OUTAGE });
+        model.isStoreBehind = false;
+      },
+    };
+  }
+
+  async unplug(): Promise<void> {
+    await this.#unplug?.();
+  }
+
+  erase(): void {
+    rmSync(this.#folder, { recursive: true, force: true });
+  }
+}
+
+const OUTAGE = { kind: 'vote', owner: 'store', mode: 'park', scope: undefined, isCertain: false } as const;
+
+/** From here on nothing that the process does is seen or stored. It is shut down only to free its handles. */
+export async function crash(app: App, disk: Disk | undefined): Promise<void> {
+  app.isDead = true;
+  await disk?.unplug();
+  if (app.supervisor.status().state === 'stopped') return;
+  void app.supervisor.shutdown({ graceMs: 0, abortMs: 0 });
+  for (let phase = 0; phase < 4; phase++) {
+    for (let left = app.timers.pending.size; left > 0; left--) app.timers.fireOne(Infinity);
+    await comeToRest();
+  }
+}
+
+/** Forgets what dies with a process. Returns the check to make once the new one has loaded its store. */
+export function afterRestart(app: App): () => void {
+  const { model, supervisor } = app;
+  noteSituations(model);
+  const isUnstored = ({ changedIn }: Job) => changedIn > model.storedRound;
+  const inDoubt = [...model.unstored];
+  const holds = model.owned.filter((hold) => (hold.expiresAt ?? Infinity) > model.now);
+  Object.assign(model, { holds, lingering: [], tokens: [], isStoreBehind: false });
+  Object.assign(model, {
+    phase: 'created',
+    stopBy: Infinity,
+    delegates: { pause: 'remove', dispatch: 'remove' },
+  });
+  model.unreported.clear();
+  for (const hold of holds) Object.assign(hold, { release: undefined, confirmed: undefined });
+
+  // The owner of a change that was never acknowledged makes it again.
+  for (const { owner, scope } of inDoubt) void supervisor.resume(owner, scope);
+  for (const hold of holds.filter((each) => inDoubt.includes(each))) {
+    const { owner, mode, scope, expiresAt = Infinity } = hold;
+    pause(app, { owner, mode, expiresInMs: expiresAt < Infinity ? expiresAt - model.now : undefined }, scope);
+  }
+  for (const worker of model.workers.values()) {
+    const isDisabled = worker.power === 'disabled';
+    if (isUnstored(worker)) void supervisor.worker(worker.name)[isDisabled ? 'disable' : 'enable']();
+    Object.assign(worker, {
+      attempt: undefined,
+      failures: 0,
+      notBefore: 0,
+      owesCycle: 'no',
+      payload: undefined,
+    });
+    worker.power = isDisabled ? 'disabled' : 'on';
+  }
+
+  const expected: Job[] = [];
+  for (const run of [...model.runs.values()]) {
+    // A worker's cycle is not stored, and nor are its children.
+    if (run.lineage.some((each) => each.kind === 'worker')) model.runs.delete(run.id);
+    if (!model.runs.has(run.id) || (run.outcome && run.outcome.status !== 'interrupted')) continue;
+    // An attempt's end is stored once it has unwound.
+    run.isInDoubt ||= run.lineage.some(isUnstored) || run.attempt?.hasReturned === true;
+    run.isInDoubt ||= run.parent !== undefined && run.result !== undefined;
+    for (const step of run.steps.values()) step.isSure &&= step.round <= model.storedRound;
+    Object.assign(run, { attempt: undefined, outcome: undefined });
+    expected.push(run);
+  }
+  return () => {
+    for (const run of expected) {
+      const handle = supervisor.getRun(run.id);
+      model.require(handle, 'G10', `the accepted run ${run.label} was lost in the crash`);
+      void handle?.settled.then((outcome) => {
+        if (app.isDead || run.outcome) return;
+        // A cancel is stored at once, so the model hears of these outcomes in no particular order.
+        run.isInDoubt ||= run.lineage.some((each) => each.isCancelled);
+        settled(model, run, outcome);
+      });
+    }
+  };
+}
+
+function noteSituations(model: Model): void {
+  if (model.phase === 'stopped') model.reached('restart after a shutdown');
+  if (model.owned.length > 0) model.reached('crash under a hold');
+  if (model.runningBackup) model.reached('crash during a backup');
+  if (model.attempts.length > 0) model.reached('crash with an attempt open');
+  if (model.unsettled.some((run) => run.withheldBy.length > 0))
+    model.reached('crash with an outcome withheld');
+  if (model.unstored.size > 0 || model.unsettled.some((run) => run.changedIn > model.storedRound))
+    model.reached('crash with writes uncommitted');
+}
