@@ -9,7 +9,7 @@ import {
   type ConsoleTag,
   consoleMachine,
 } from '../machines/console.js';
-import { Chart } from './chart.js';
+import { Chart, type State } from './chart.js';
 import { Driver } from './driver.js';
 
 const EXIT_WINDOW_MS = 2000;
@@ -24,6 +24,7 @@ export interface ConsoleHost {
   readonly turn: Turn;
   readonly time: Time;
   readonly rootActor: AnyActorRef;
+  readonly watchers: Iterable<(driver: Driver<string, string>, from: State, event: string) => void>;
 }
 
 const chart = new Chart<ConsoleTag>(consoleMachine);
@@ -75,6 +76,9 @@ export class ConsoleDriver
   takeTerminal = () => this.world.takeTerminal();
   releaseTerminal = () => this.world.releaseTerminal();
   clearDraft = () => this.world.clearDraft();
+  setDraftAside = () => this.world.setDraftAside();
+  restoreDraft = () => this.world.restoreDraft();
+  dismissQuestion = () => this.world.dismissQuestion();
   shutDownApp = () => this.world.shutDownApp();
   close = () => this.world.close();
   // These two run user code, which stays out of a transition.
@@ -102,7 +106,8 @@ export class ConsoleDriver
     }
   }
 
-  protected moved(): void {
+  protected moved(from: State<ConsoleTag>, event: ConsoleEvent): void {
+    for (const watcher of this.host.watchers) watcher(this, from, event);
     this.world.redraw();
   }
 

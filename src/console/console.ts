@@ -33,7 +33,8 @@ export function createConsole<T, W>(supervisor: Supervisor<T, W>, options?: Cons
 export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions = {}): Console {
   checkOptions('createConsole', options, RULES);
   const session = new Session(kernelOf(supervisor), options);
-  const { driver } = session;
+  const { driver, prompter } = session;
+  const readLine = (prompt = session.usualPrompt) => prompter.readLine(prompt);
   return {
     actor: driver.actor,
     get state() {
@@ -44,11 +45,15 @@ export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions
     },
     async readLine(prompt) {
       if (prompt !== undefined) check('readLine(prompt)', prompt, A.text);
-      return session.readLine(prompt);
+      return readLine(prompt);
     },
     async *lines() {
-      for (let line = await session.readLine(); line !== undefined; line = await session.readLine())
-        yield line;
+      for (let line = await readLine(); line !== undefined; line = await readLine()) yield line;
+    },
+    async ask(question, given) {
+      check('ask(question)', question, A.text);
+      checkOptions('ask', given, { signal: A.signal });
+      return prompter.ask(question, given?.signal);
     },
     print(text, tone) {
       check('print(text)', text, A.text);

@@ -152,14 +152,15 @@ export class Display {
     ];
     const { before, after } = reader.draft;
     // Under a hold the foreground may wait for ever, so the prompt shows that one can type.
-    if (!state.is.reading && before + after === '' && !(holds && state.is.busy)) return { rows };
+    if (!state.is.reading && !state.is.asking && before + after === '' && !(holds && state.is.busy))
+      return { rows };
     return { rows, prompt: { before: neutralise(prompt + before), after: neutralise(after) } };
   }
 
   #workRow(): Row | undefined {
     const { work, screen } = this;
     const { is } = this.shown.state;
-    if (!work) return undefined;
+    if (!work || is.asking) return undefined;
     if (is.cancelling) return spinnerRow('cancelling', undefined);
     if (is.bar) return barRow(work.label, work.measure, screen.columns);
     return is.spinner

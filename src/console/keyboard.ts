@@ -13,7 +13,8 @@ const ESCAPE_MS = 50;
 
 /** A terminal's keys, in raw mode. */
 export class Keyboard implements Reader {
-  readonly #editor: LineEditor;
+  readonly #main: LineEditor;
+  #editor: LineEditor;
   /** Keys are decoded on a stream of our own, so that nothing stays on the real one after `detach`. */
   readonly #keys = new PassThrough();
   #paste: { text: string; at: number } | undefined;
@@ -24,7 +25,8 @@ export class Keyboard implements Reader {
     history: readonly string[],
     private readonly events: ReaderEvents & { suspend(): void },
   ) {
-    this.#editor = new LineEditor(history, events.line);
+    this.#main = new LineEditor(history, events.line);
+    this.#editor = this.#main;
     emitKeypressEvents(
       this.#keys,
       createInterface({ input: new PassThrough(), escapeCodeTimeout: ESCAPE_MS }),
@@ -37,7 +39,7 @@ export class Keyboard implements Reader {
   }
 
   get history(): readonly string[] {
-    return this.#editor.history;
+    return this.#main.history;
   }
 
   attach(): void {
@@ -56,6 +58,10 @@ export class Keyboard implements Reader {
 
   clearDraft(): void {
     this.#editor.clear();
+  }
+
+  setAnswering(isAnswering: boolean): void {
+    this.#editor = isAnswering ? new LineEditor([], this.events.line) : this.#main;
   }
 
   want(): void {}

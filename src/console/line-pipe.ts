@@ -25,6 +25,8 @@ export class LinePipe implements Reader {
 
   clearDraft(): void {}
 
+  setAnswering(): void {}
+
   want(): void {
     if (this.input.readable) this.input.resume();
     else this.#onEnd();

@@ -8,6 +8,8 @@ export interface Reader {
   attach(): void;
   detach(): void;
   clearDraft(): void;
+  /** An answer is typed on a fresh line that has no history, while the draft waits. */
+  setAnswering(isAnswering: boolean): void;
   /** The app wants a line, and none is waiting. */
   want(): void;
 }

@@ -8,13 +8,12 @@ import { Display, type Shown } from './display.js';
 import { JobControl } from './job-control.js';
 import { Keyboard } from './keyboard.js';
 import { LinePipe } from './line-pipe.js';
+import { Prompter } from './prompter.js';
 import type { Reader, ReaderEvents } from './reader.js';
 import { Screen } from './screen.js';
 import { Teardown } from './signals.js';
 import type { ConsoleOptions, Input, Output } from './types.js';
 
-/** How many typed lines may wait for the app. */
-const TYPED_AHEAD_LIMIT = 10_000;
 const inputsInUse = new WeakSet<Input>();
 
 /** Wires one console's parts together, and performs its machine's effects. */
@@ -22,6 +21,7 @@ export class Session implements ConsoleWorld, Shown {
   readonly driver: ConsoleDriver;
   readonly display: Display;
   readonly reader: Reader;
+  readonly prompter: Prompter;
   readonly teardown: Teardown;
   /** The program that has the terminal. */
   program: ChildProcess | undefined;
@@ -32,9 +32,6 @@ export class Session implements ConsoleWorld, Shown {
   readonly #isInteractive: boolean;
   readonly #subscriptions: (() => void)[];
   readonly #removeSignals: (() => void) | undefined;
-  #lines: string[] = [];
-  #question: { prompt: string; answer(line: string | undefined): void } | undefined;
-  #hasInputEnded = false;
   #hasTerminal = false;
 
   constructor(
@@ -61,6 +58,8 @@ export class Session implements ConsoleWorld, Shown {
       },
       signals && this.#isInteractive && input === process.stdin && process.platform !== 'win32',
     );
+    const plainSource = input.isTTY ? 'plain terminal' : 'pipe';
+    this.prompter = new Prompter(this, this.#isInteractive ? 'keyboard' : plainSource);
     const events = this.#readerEvents();
     this.reader = this.#isInteractive
       ? new Keyboard(input, this.#screen, history, { ...events, suspend: () => this.#jobControl.suspend() })
@@ -84,11 +83,15 @@ export class Session implements ConsoleWorld, Shown {
   }
 
   get prompt(): string {
-    return this.#question?.prompt ?? this.options.prompt ?? '> ';
+    return this.prompter.prompt ?? this.usualPrompt;
+  }
+
+  get usualPrompt(): string {
+    return this.options.prompt ?? '> ';
   }
 
   get linesWaiting(): number {
-    return this.#lines.length;
+    return this.prompter.linesWaiting;
   }
 
   get runningJobs(): string | undefined {
@@ -101,17 +104,6 @@ export class Session implements ConsoleWorld, Shown {
     }
   }
 
-  readLine(prompt = this.prompt): Promise<string | undefined> {
-    if (this.state.isFinal) return Promise.resolve(undefined);
-    this.driver.require('read');
-    return new Promise((answer) => {
-      this.#question = { prompt, answer };
-      this.driver.tell('read');
-      if (this.#input.isTTY && !this.#isInteractive) this.display.append(prompt);
-      this.#answerSoon();
-    });
-  }
-
   takeTerminal(): void {
     this.#hasTerminal = true;
     this.reader.attach();
@@ -119,7 +111,7 @@ export class Session implements ConsoleWorld, Shown {
     this.#output.on('resize', this.redraw);
     this.display.transcript.flush();
     this.redraw();
-    this.#answerSoon();
+    this.prompter.serveSoon();
   }
 
   releaseTerminal(): void {
@@ -135,7 +127,7 @@ export class Session implements ConsoleWorld, Shown {
   readonly redraw = () => this.display.redraw();
 
   cancelWork(): void {
-    this.#lines = this.#isInteractive ? [] : this.#lines;
+    this.prompter.dropTypedAhead();
     this.display.work?.stop.abort(new HoldfastError('CANCELLED', 'It was cancelled at the console.'));
   }
 
@@ -147,6 +139,10 @@ export class Session implements ConsoleWorld, Shown {
   clearDraft(): void {
     this.reader.clearDraft();
   }
+
+  readonly setDraftAside = () => this.reader.setAnswering(true);
+  readonly restoreDraft = () => this.reader.setAnswering(false);
+  readonly dismissQuestion = () => this.prompter.dismissQuestion();
 
   shutDownApp(): void {
     this.teardown.beginExit();
@@ -160,8 +156,7 @@ export class Session implements ConsoleWorld, Shown {
     if (!this.teardown.isUnderWay) this.#removeSignals?.();
     this.kernel.attached.delete(this.driver.actor);
     inputsInUse.delete(this.#input);
-    this.#question?.answer(undefined);
-    this.#question = undefined;
+    this.prompter.close();
   }
 
   #quit(): void {
@@ -201,56 +196,26 @@ export class Session implements ConsoleWorld, Shown {
   #readerEvents(): ReaderEvents {
     return {
       line: (line) => this.#take(line),
-      ended: () => {
-        this.#hasInputEnded = true;
-        this.#answerSoon();
-      },
+      ended: () => this.prompter.inputEnded(),
       key: (event) => {
         this.driver.offer(event);
         this.redraw();
       },
       refused: (problem) => {
         this.display.print(problem, 'error');
-        this.#answerSoon();
+        this.prompter.serveSoon();
       },
     };
   }
 
   #take(line: string): void {
     const { urgent } = this.options;
-    if (
-      this.#isInteractive &&
-      !this.state.is.reading &&
-      this.#contain('urgent.matches', () => urgent?.matches(line))
-    ) {
-      this.display.print(this.prompt + line);
+    const { reading, asking } = this.state.is;
+    const mayBeUrgent = this.#isInteractive && (asking || !reading);
+    if (mayBeUrgent && this.#contain('urgent.matches', () => urgent?.matches(line))) {
+      this.display.print(this.usualPrompt + line);
       this.#contain('urgent.handle', () => urgent?.handle(line));
-    } else if (this.#isInteractive && this.#lines.length >= TYPED_AHEAD_LIMIT) {
-      this.display.print(`That line was left out: at most ${TYPED_AHEAD_LIMIT} may wait.`, 'error');
-    } else {
-      this.#lines.push(line);
-      this.#answer();
-    }
-  }
-
-  #answerSoon(): void {
-    queueMicrotask(() => this.#answer());
-  }
-
-  #answer(): void {
-    const question = this.#question;
-    if (!question || !this.state.is.reading || this.state.is.paused) return;
-    const line = this.#lines.shift();
-    if (line === undefined) {
-      if (this.#hasInputEnded) this.#quit();
-      else this.reader.want();
-      return;
-    }
-    if (this.#isInteractive) this.display.print(question.prompt + line);
-    else if (this.#input.isTTY) this.display.transcript.lineWasEnded();
-    this.#question = undefined;
-    this.driver.tell('submit');
-    question.answer(line);
+    } else this.prompter.take(line);
   }
 
   /** Runs the app's code, which may throw or reject (G12). */

@@ -48,7 +48,9 @@ export interface Foreground {
   report(progress: Progress): void;
 }
 
+/** Options of a foreground run. The `label`, beside the spinner, defaults to the task's name. */
 export type RunOptions = DispatchOptions & { readonly label?: string };
+/** How a foreground run ended, or why it was refused. */
 export type RunResult<Value = unknown> = Outcome<Value> | ({ status: 'refused' } & Omit<Refusal, 'accepted'>);
 type RunArguments<Value> = undefined extends Value
   ? [input?: Value, options?: RunOptions]
@@ -64,6 +66,11 @@ export interface Console<T = Tasks> {
   readLine(prompt?: string): Promise<string | undefined>;
   /** Every line, until the console closes. */
   lines(): AsyncIterable<string>;
+  /**
+   * Asks in any state, also from inside a run. Questions take turns. Resolves with `undefined` for no answer: Ctrl-C,
+   * the end of the input, or a closed console. Rejects with the signal's reason when that fires.
+   */
+  ask(question: string, options?: { readonly signal?: AbortSignal }): Promise<string | undefined>;
   /** Prints above the prompt. It is legal in every state. */
   print(text: string, tone?: Tone): void;
   /** Dispatches a run in the foreground. Text from its `ctx.progress` is streamed, and a `Progress` moves a bar. */

@@ -8,6 +8,9 @@ export const CONSOLE_EFFECTS = [
   'cancelWork',
   'cancelJobs',
   'clearDraft',
+  'setDraftAside',
+  'restoreDraft',
+  'dismissQuestion',
   'startExitWindow',
   'clearExitWindow',
   'shutDownApp',
@@ -20,8 +23,10 @@ export type ConsoleEffect = (typeof CONSOLE_EFFECTS)[number];
 export type ConsoleEvent =
   | ('pause' | 'resume' | 'cancel' | 'shutdown')
   | ('read' | 'submit' | 'stream' | 'progress' | 'text' | 'advance' | 'retry' | 'finish')
+  | ('ask' | 'answered')
   | ('interrupt' | 'skip' | 'quit' | 'typed' | 'arm' | 'elapsed');
-export type ConsoleTag = 'paused' | 'reading' | 'busy' | 'spinner' | 'bar' | 'cancelling' | 'armed';
+export type ConsoleTag =
+  'paused' | 'reading' | 'asking' | 'busy' | 'spinner' | 'bar' | 'cancelling' | 'armed';
 
 const chart = setup({
   types: { events: {} as EventsOf<ConsoleEvent, never>, tags: {} as ConsoleTag },
@@ -90,6 +95,20 @@ export const consoleMachine = chart.createMachine({
               initial: 'advancing',
               on: { finish: 'idle' },
               states: { advancing: { tags: ['bar'], on: { ...cancellable, text: '#writing' } }, cancelling },
+            },
+          },
+        },
+        question: {
+          description: 'Work may ask the person something, in any view.',
+          initial: 'none',
+          states: {
+            none: { on: { ask: { target: 'asking', actions: 'setDraftAside' } } },
+            asking: {
+              tags: ['asking'],
+              on: {
+                answered: { target: 'none', actions: 'restoreDraft' },
+                interrupt: { actions: 'dismissQuestion' },
+              },
             },
           },
         },

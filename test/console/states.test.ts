@@ -176,6 +176,15 @@ describe('its actor', () => {
     expect(supervisor.status().state).toBe('paused');
   });
 
+  test("tells the kernel's watchers of each move, with its event", async () => {
+    const { ui, supervisor } = await attached();
+    const moves = [];
+    kernelOf(supervisor).watchers.add((driver, _, event) => driver.actor === ui.actor && moves.push(event));
+    ui.pause();
+    ui.resume();
+    expect(moves).toEqual(['pause', 'resume']);
+  });
+
   test('reports any other event, and an illegal resume', async () => {
     const { ui, errors, flush } = await attached();
     ui.actor.send({ type: 'quit' });

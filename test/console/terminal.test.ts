@@ -233,6 +233,19 @@ describe.skipIf(lacksProgram('tmux'))('on a real terminal', () => {
     await app.endsWith('> one half');
   });
 
+  test.each(['', 'TERM=dumb'])('a line typed ahead answers no question %s', async (prefix) => {
+    const app = await chat({ prefix });
+    app.enter('approve');
+    app.enter('early');
+    await app.sees(/early|1 typed line waiting/);
+    app.allow('begin');
+    await app.endsWith('Remove a?');
+    app.enter('y');
+    await app.endsWith('Remove a? y', ...(prefix ? [] : ['1 typed line waiting']), 'Remove b?');
+    app.enter('n');
+    await app.sees(/answers y,n\nrun completed\n(.*\n)?got "early"/);
+  });
+
   test('$EDITOR gets every key, and output waits until it has ended', async () => {
     const EDITOR = `sh -c 'echo editing; read line; echo "$line" >> "$0"'`;
     const app = await chat({ env: { EDITOR } });
