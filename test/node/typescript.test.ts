@@ -1,7 +1,5 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
-import { tsc } from '../support/commands.js';
+import { execute, tsc } from '../support/commands.js';
 import { fixture } from './support.js';
 
 it('types cross threads, and a wrong name or input does not compile', async () => {
@@ -9,10 +7,6 @@ it('types cross threads, and a wrong name or input does not compile', async () =
 });
 
 it("an app under tsx may write a thread's module in TypeScript", async () => {
-  const { stdout } = await promisify(execFile)(process.execPath, [
-    '--import',
-    'tsx',
-    fixture('typed-app.ts'),
-  ]);
+  const { stdout } = await execute(process.execPath, ['--import', 'tsx', fixture('typed-app.ts')]);
   expect(stdout).toBe('42');
 });
