@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { runProcess } from 'holdfast/node';
 import { describe, expect, it } from 'vitest';
 import { latch, started, watch } from '../support/harness.js';
@@ -128,7 +129,7 @@ describe("onPause: 'freeze'", () => {
 
   it('G9: the rest stay frozen when the command is killed from outside', async () => {
     const { members, hold, run, read } = await frozenTree();
-    const leader = Math.min(...members);
+    const leader = Number(execFileSync('ps', ['-o', 'pgid=', '-p', `${members[0]}`]));
     process.kill(leader, 'SIGKILL');
     await until(() => statesOf([leader]).join() === 'gone');
     await aWhile();
