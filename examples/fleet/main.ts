@@ -68,6 +68,7 @@ async function feed(queue: Queue, until: Promise<unknown>): Promise<number> {
   for (let left = ORDERS_AFTERWARDS; left > 0; left -= isOver ? 10 : 0) {
     await queue.addBulk(Array.from({ length: 10 }, () => ({ name: 'book', data: { order: ++fed } })));
     await sleep(50);
+    while (!isOver && (await queue.getWaitingCount()) > 200) await sleep(50);
   }
   return fed;
 }

@@ -1,5 +1,5 @@
-import type { WorkerOptions } from 'bullmq';
-import { A, check, checkOptions, isRecord, rule } from '../base/check.js';
+import type { Job, WorkerOptions } from 'bullmq';
+import { A, check, checkOptions, isRecord, rule, unknownName } from '../base/check.js';
 import { HoldfastError } from '../base/errors.js';
 import { loadPeer } from '../base/peer.js';
 import { refused } from '../runtime/refusal.js';
@@ -10,6 +10,11 @@ import { Attachment } from './attachment.js';
 const DEFAULT_CONCURRENCY = 10;
 const wholeNumber = (least: number) =>
   rule(`a whole number, ${least} or more`, (value) => Number.isInteger(value) && Number(value) >= least);
+
+const A_TASK = rule(
+  "a task's name or a function",
+  (task) => A.name.accepts(task) || A.function.accepts(task),
+);
 
 /** The options of BullMQ's worker that keep their meaning here. */
 const WORKER_RULES = {
@@ -28,7 +33,7 @@ const WORKER_RULES = {
   skipVersionCheck: A.boolean,
 };
 
-/** Options of `attachQueue`. All but `queue` and `concurrency` go to BullMQ's worker as they are. */
+/** Options of `attachQueue`. All but `queue`, `task` and `concurrency` go to BullMQ's worker as they are. */
 export interface AttachQueueOptions
   extends Pick<
     WorkerOptions,
@@ -37,6 +42,8 @@ export interface AttachQueueOptions
   > {
   /** The queue's name. */
   readonly queue: string;
+  /** The task for every job, or a function that names it. Default: the job's name. */
+  readonly task?: string | ((job: Job) => string);
   /** How many jobs this process takes at once. Default: the supervisor's `concurrency`, or 10 if it has none. */
   readonly concurrency?: number;
 }
@@ -61,16 +68,29 @@ export async function attachQueue(
       'attachQueue.connection must be an object, such as { url } or { host, port }, or a client.';
     throw new HoldfastError('INVALID_OPTION', message, { path: 'attachQueue.connection' });
   }
-  checkOptions('attachQueue', options, { queue: A.name, concurrency: wholeNumber(1), ...WORKER_RULES });
+  checkOptions('attachQueue', options, {
+    queue: A.name,
+    task: A_TASK,
+    concurrency: wholeNumber(1),
+    ...WORKER_RULES,
+  });
   check(
     'attachQueue.queue',
     options.queue,
     rule('a name with no ":"', (name) => /^[^:]+$/.test(String(name ?? ''))),
   );
   const limit = kernel.plan.concurrency;
-  const { queue, concurrency = limit < Infinity ? limit : DEFAULT_CONCURRENCY, ...workerOptions } = options;
+  const {
+    queue,
+    task,
+    concurrency = limit < Infinity ? limit : DEFAULT_CONCURRENCY,
+    ...workerOptions
+  } = options;
+  const { tasks } = kernel.plan;
+  if (typeof task === 'string' && !tasks.has(task)) throw unknownName('task', task, tasks.keys());
+  const taskOf = typeof task === 'function' ? task : (job: Job) => task ?? job.name;
   const bullmq = await loadPeer('bullmq', 'holdfast/bullmq', () => import('bullmq'));
-  const attachment = await Attachment.open(kernel, { bullmq, queue, concurrency, workerOptions });
+  const attachment = await Attachment.open(kernel, { bullmq, queue, taskOf, concurrency, workerOptions });
   if (kernel.isStopping) {
     await attachment.close();
     throw refused('attachQueue', 'shutting-down');

@@ -15,7 +15,7 @@ const HAND_BACK_MS = 1500;
 /** An outage repeats one error, which is reported this often. */
 const REPEAT_MS = 10_000;
 
-export interface AttachmentTerms extends WorkerTerms {
+export interface AttachmentTerms extends WorkerTerms, Pick<Desk, 'taskOf'> {
   readonly concurrency: number;
 }
 
@@ -55,11 +55,11 @@ export class Attachment {
     private readonly kernel: Kernel,
     private readonly worker: Worker,
     records: JobRecords,
-    { bullmq, queue, concurrency }: AttachmentTerms,
+    { bullmq, queue, taskOf, concurrency }: AttachmentTerms,
   ) {
     const { events, votes, watchers, confirmations, lifecycle, sharedHolds, registry } = kernel;
     const setAside = new SetAside(kernel, worker);
-    this.#desk = { kernel, bullmq, queue, records, setAside, report: this.#report };
+    this.#desk = { kernel, bullmq, queue, taskOf, records, setAside, report: this.#report };
     this.#locks = new Locks(worker, records, this.#report);
     this.#fetcher = new Fetcher(this.#desk, worker, this.#locks, concurrency, () => this.#ended());
     worker.on('error', this.#report);

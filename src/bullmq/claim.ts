@@ -26,6 +26,7 @@ export interface Desk {
   readonly queue: string;
   readonly records: JobRecords;
   readonly setAside: SetAside;
+  taskOf(job: BullMq.Job): string;
   report(error: unknown): void;
 }
 
@@ -39,6 +40,7 @@ export class Claim implements Ledger {
   run: Run | undefined;
   /** The job went back, with no attempt spent. */
   isReturned = false;
+  #task = '';
   #isLost = false;
   #leftMarks = false;
   #progress: Progress | undefined;
@@ -157,6 +159,7 @@ export class Claim implements Ledger {
     const { kernel, queue, bullmq } = this.desk;
     const { job } = this;
     const id = `${queue}:${this.id}`;
+    this.#task = this.desk.taskOf(job);
     const earlier = kernel.registry.runs.get(id);
     if (earlier?.ledger instanceof Claim) {
       // This node has taken the job again, and attempts never overlap (G7).
@@ -170,7 +173,7 @@ export class Claim implements Ledger {
       this.#deliver = resolve;
       kernel.intake.dispatch({
         id,
-        task: job.name,
+        task: this.#task,
         input: job.data,
         options: job.priority > 0 ? { priority: -job.priority } : undefined,
         adopt: (run) => {
@@ -222,8 +225,8 @@ export class Claim implements Ledger {
   async #giveBack(when: GoesBack): Promise<never> {
     const { kernel, setAside, bullmq, report } = this.desk;
     const { job } = this;
-    const tags = kernel.plan.tasks.get(job.name)?.tags ?? [];
-    const [hold] = kernel.coverage.over(this.run ?? { kind: 'run', name: job.name, tags });
+    const tags = kernel.plan.tasks.get(this.#task)?.tags ?? [];
+    const [hold] = kernel.coverage.over(this.run ?? { kind: 'run', name: this.#task, tags });
     this.isReturned = true;
     try {
       if (when === 'later') await job.moveToDelayed(Date.now() + LATER_MS.job, this.token);

@@ -105,7 +105,8 @@ export class Fetcher {
 
   #mayTake(more: 0 | 1): boolean {
     const { votes, supervisor, coverage } = this.desk.kernel;
-    votes.ask();
+    // A job that follows another is asked about when it is dispatched, which is soon enough.
+    if (more > 0) votes.ask();
     if (this.#isStopped || !supervisor.state.is.open || coverage.isGloballyHeld) return false;
     const parked =
       coverage.all.size > 0 ? [...this.claims.values()].filter((claim) => claim.isParked).length : 0;

@@ -1,1 +1,2 @@
 export { type AttachedQueue, type AttachQueueOptions, attachQueue } from './attach.js';
+export { jobOf } from './job-of.js';

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { createSupervisor } from 'holdfast';
-import { attachQueue } from 'holdfast/bullmq';
+import { attachQueue, jobOf } from 'holdfast/bullmq';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { lacksProgram } from '../../scripts/programs.mjs';
@@ -124,6 +124,20 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs', () => {
       /holdfast|returnvalue|failedReason/,
     );
   });
+
+  it.each(['about', (job) => job.name.split(' ')[0]])(
+    'task: %s names the task, and jobOf gives the job',
+    async (task) => {
+      const { queue, node, until } = queueOn(redis);
+      const tasks = {
+        about: (_, ctx) => ctx.run('name'),
+        name: (_, ctx) => ctx.step('read', (step) => jobOf(step)?.name ?? 'no job'),
+      };
+      const a = await node('a', { tasks, attach: { task } });
+      expect((await until(await queue.add('about Zoë', {}), 'completed')).returnvalue).toBe('about Zoë');
+      expect(await a.supervisor.run('about')).toBe('no job');
+    },
+  );
 
   it('a vetoed job waits, and spends no attempt', async () => {
     const { queue, node, until } = queueOn(redis);
