@@ -1,5 +1,6 @@
 import { nanoid } from 'nanoid';
 import { HoldfastError } from '../base/errors.js';
+import type { Stopwatch } from '../base/stopwatch.js';
 import type { Blocker } from '../base/vocabulary.js';
 import type { StoredHold, StoredState, StoreHost } from '../runtime/store.js';
 import { Connection } from './connection.js';
@@ -15,6 +16,8 @@ const TRUSTED_SHARE = 0.8;
 /** A process that has taken no hold gathers other nodes' reports for this long before it reads them. */
 const BYSTANDER_DELAY_MS = 50;
 const LEAST_DELAY_MS = 10;
+/** How long closing waits for a silent Redis (G11). */
+const LEAVING_MS = 2000;
 const REMEMBER_MS = { open: 7 * 24 * 3_600_000, closed: 60_000 };
 const LAPSED = 'this process could not renew its lease in Redis';
 
@@ -43,6 +46,8 @@ export class Link {
   readonly #taken = new Map<string, StoredHold['kind']>();
   /** `away` has deregistered because the process is about to end, and comes back if it has work after all. */
   #phase: 'joining' | 'member' | 'away' | 'leaving' | 'closed' = 'joining';
+  /** Since the latest renewal was sent. */
+  #leaseAge: Stopwatch | undefined;
   #exchange: Exchange | undefined;
   #sentGist: string | undefined;
   #isFailing = false;
@@ -85,11 +90,13 @@ export class Link {
   /** A node with code that may still be running stays registered, so that no pause is confirmed without it. */
   async close(): Promise<void> {
     this.host.loseTurns('its supervisor has shut down');
+    const giveUp = setTimeout(() => this.#end(), LEAVING_MS);
     try {
       if (this.host.leftRunning().length > 0) return;
       this.#phase = 'leaving';
       await this.#rounds.join();
     } finally {
+      clearTimeout(giveUp);
       this.#end();
     }
   }
@@ -110,7 +117,7 @@ export class Link {
 
   get #hasLease(): boolean {
     return (
-      this.#phase === 'member' && (this.view?.age.elapsedMs ?? Infinity) < this.terms.leaseMs * TRUSTED_SHARE
+      this.#phase === 'member' && (this.#leaseAge?.elapsedMs ?? Infinity) < this.terms.leaseMs * TRUSTED_SHARE
     );
   }
 
@@ -134,6 +141,7 @@ export class Link {
   readonly #stepAway = (): void => {
     if (this.#phase !== 'member' || this.#isFailing || this.host.leftRunning().length > 0) return;
     this.#phase = 'away';
+    this.#leaseAge = undefined;
     void this.#rounds.join();
   };
 
@@ -189,6 +197,7 @@ export class Link {
     for (const key of this.#taken.keys()) if (!view.holds.has(key)) this.#taken.delete(key);
     // The view comes first: judged against an older one, a hold whose mode was raised would pass as acknowledged.
     this.view = view;
+    this.#leaseAge = view.age;
     this.host.setHolds(view.toStored(this.#aheadMs));
     clearTimeout(this.#lapse);
     const trustedMs = this.terms.leaseMs * TRUSTED_SHARE - view.age.elapsedMs;

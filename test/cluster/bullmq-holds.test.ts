@@ -58,7 +58,7 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
 
   it('a job that is parked for longer than its lock is taken by no other node', async () => {
     const { queue, node, open, logged, until } = queueOn(redis);
-    const attach = { lockDuration: 1500, stalledInterval: 50 };
+    const attach = { lockDuration: 3000, stalledInterval: 50 };
     const a = await node('a', { attach });
     const job = await queue.add('staged', {});
     await logged('a first');
@@ -66,7 +66,7 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
     open('a first', 'a second');
     await hold.confirmed(PATIENTLY);
     await node('b', { attach });
-    await new Promise((resolve) => setTimeout(resolve, 2000));
+    await new Promise((resolve) => setTimeout(resolve, 3500));
     await hold.release();
     expect(await until(job, 'completed')).toMatchObject({
       returnvalue: { by: ['a', 'a'] },

@@ -95,7 +95,7 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs', () => {
 
   it('a node that is cut off past its lock stops the run, and another goes on after its finished steps', async () => {
     const { queue, node, open, logged, until } = queueOn(redis);
-    const a = await node('a', { attach: { lockDuration: 1000, stalledInterval: 50 } });
+    const a = await node('a', { attach: { lockDuration: 2500, stalledInterval: 50 } });
     const job = await queue.add('staged', {});
     open('a first', 'b second');
     await logged('a first', 'a second');

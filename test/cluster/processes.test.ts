@@ -19,7 +19,11 @@ describe.skipIf(lacksProgram('redis-server'))('real processes', () => {
     ['has nothing left to do', `await supervisor.run('greet');`],
     [
       'finds more to do as it exits',
-      `process.once('beforeExit', () => setTimeout(() => supervisor.run('greet', 1, { whenPaused: 'queue' }), 50));`,
+      `process.once('beforeExit', () => setTimeout(() => {
+        // It has deregistered, so until it is back nothing may begin, however often it asks.
+        if (['once', 'twice'].some((label) => supervisor.acquire(label).accepted)) throw new Error('Not registered.');
+        supervisor.run('greet', 1, { whenPaused: 'queue' });
+      }, 50));`,
     ],
   ])('a node that %s ends by itself, and is deregistered', async (_, script) => {
     const fleet = fleetOn(redis);
