@@ -5,6 +5,7 @@
  * 2. From `SEPARATED_FROM`, such runs begin one after another, and the count of the guilty one pulls ahead.
  * 3. Past `MAX_RECOVERIES`, it fails.
  */
+import type { State } from '../actors/chart.js';
 import type { Run } from '../actors/run.js';
 import { HoldfastError } from '../base/errors.js';
 import type { Outcome } from '../base/vocabulary.js';
@@ -31,44 +32,60 @@ export function verdictOn({ id, task, crashes }: StoredRun): Outcome | undefined
   return { status: 'failed', error: new HoldfastError('TOO_MANY_RECOVERIES', message, { runId: id }) };
 }
 
-/** Call it before the runs are admitted. They come in the order of their acceptance. */
+/** Call it before the runs are admitted. */
 export function investigate(kernel: Kernel, suspects: readonly Suspect[]): void {
-  const unsettled = suspects.filter(({ run }) => !run.hasOutcome);
-  if (unsettled.length > 0) recordWaits(kernel, new Set(unsettled.map(({ run }) => run)));
-  if (suspects.some(({ crashes }) => crashes > MAX_RECOVERIES)) return;
-  separate(
-    kernel,
-    unsettled.filter(({ crashes }) => crashes >= SEPARATED_FROM),
-  );
-}
-
-/** Equals go in the opposite order after each crash, so the one that began last, and killed, is first next time. */
-function separate({ time, turn }: Kernel, suspects: Suspect[]): void {
-  suspects.sort((a, b) => b.crashes - a.crashes || (a.run.order - b.run.order) * (a.crashes % 2 ? 1 : -1));
-  const share = Math.min(1, FULL_HEAD_STARTS / suspects.length);
-  let dueAt = time.now();
-  for (const [place, { run, crashes }] of suspects.entries()) {
-    const next = suspects[place + 1]?.run;
-    if (!next) return;
-    dueAt += share * (crashes === SEPARATED_FROM ? FIRST_HEAD_START_MS : LATER_HEAD_START_MS);
-    next.dueAt = Math.max(dueAt, next.dueAt ?? 0);
-    if (next.dueAt === dueAt)
-      run.onSettled(() => turn.run(() => next.state.name === 'delayed' && next.send('due')));
-  }
-}
-
-function recordWaits({ watchers, journal, turn }: Kernel, runs: Set<Run>): void {
+  const undecided = suspects.filter(({ run }) => !run.hasOutcome);
+  if (undecided.length === 0) return;
+  const isSolved = suspects.some(({ crashes }) => crashes > MAX_RECOVERIES);
+  const line = isSolved ? [] : undecided.filter(({ crashes }) => crashes >= SEPARATED_FROM);
+  const nextInLine = separate(line, kernel.time.now());
+  const watched = new Set(undecided.map(({ run }) => run));
   const watcher: Watcher = (driver, from) => {
     const run = driver as Run;
-    if (!runs.has(run)) return;
-    const { id, attemptNumber: attempt, state } = run;
-    const isBusy = state.is.executing || state.is.unwinding;
-    const wasBusy = from.is.executing || from.is.unwinding;
-    if (state.isFinal && runs.delete(run) && runs.size === 0) watchers.delete(watcher);
-    if (!state.is.open || !from.is.open || !isBusy === !wasBusy) return;
-    journal?.write(isBusy ? { type: 'run.begin', id } : { type: 'run.rest', id, attempt, dueAt: undefined });
-    // Its code goes on in a microtask, and may kill the process at once.
-    if (isBusy) turn.later(() => journal?.flushNow());
+    if (!watched.has(run)) return;
+    recordWait(kernel, run, from);
+    // The child that it waits for may be further down the line.
+    const isThrough = run.state.isFinal || (run.state.name === 'waiting' && run.attempt?.waits.child);
+    const next = isThrough ? nextInLine.get(run) : undefined;
+    if (next) kernel.turn.later(() => next.state.name === 'delayed' && next.send('due'));
+    if (run.state.isFinal && watched.delete(run) && watched.size === 0) kernel.watchers.delete(watcher);
   };
-  watchers.add(watcher);
+  kernel.watchers.add(watcher);
+}
+
+/**
+ * Delays each run behind the one before it, and returns who waits for whom. Equals go in the opposite order after
+ * each crash, so the one that began last, and killed, is first next time.
+ */
+function separate(line: Suspect[], now: number): Map<Run, Run> {
+  line.sort((a, b) => b.crashes - a.crashes || (a.run.order - b.run.order) * (a.crashes % 2 ? 1 : -1));
+  const share = Math.min(1, FULL_HEAD_STARTS / line.length);
+  const nextInLine = new Map<Run, Run>();
+  let dueAt = now;
+  for (const [place, { run, crashes }] of line.entries()) {
+    const next = line[place + 1]?.run;
+    dueAt += share * (crashes === SEPARATED_FROM ? FIRST_HEAD_START_MS : LATER_HEAD_START_MS);
+    if (!next || (next.dueAt ?? 0) > dueAt) continue;
+    // One with a due time of its own must not be called early.
+    if (!next.isDelayed) nextInLine.set(run, next);
+    next.dueAt = dueAt;
+  }
+  return nextInLine;
+}
+
+function recordWait(
+  { journal, turn }: Kernel,
+  { id, attemptNumber: attempt, state }: Run,
+  from: State,
+): void {
+  if (!state.is.open || !from.is.open || isBusy(state) === isBusy(from)) return;
+  journal?.write(
+    isBusy(state) ? { type: 'run.begin', id } : { type: 'run.rest', id, attempt, dueAt: undefined },
+  );
+  // Its code goes on in a microtask, and may kill the process at once.
+  if (isBusy(state)) turn.later(() => journal?.flushNow());
+}
+
+function isBusy({ is }: State): boolean {
+  return is.executing === true || is.unwinding === true;
 }

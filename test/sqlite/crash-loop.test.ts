@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { latch } from '../support/harness.js';
 import { lives, never } from './lives.js';
 
 const TOO_MANY = { status: 'failed', error: { code: 'TOO_MANY_RECOVERIES' } };
@@ -88,4 +89,23 @@ test.each([
     life = await boot({ tasks: { job } });
   }
   expect(life.supervisor.getRun(id).status().state).toBe(end === 'crash' ? 'waiting' : 'running');
+});
+
+test('runs that begin one after another lose no time to one that settles or waits for its child', async () => {
+  const { boot } = lives();
+  let life = await boot({ tasks: { parent: (_, ctx) => ctx.run('child'), child: never } });
+  const tasks = { parent: never, child: never };
+  const ids = [(await life.begin('parent')).id, (await life.begin('parent')).id];
+  for (let crash = 0; crash < 2; crash++) {
+    await life.crash();
+    life = await boot({ tasks });
+  }
+  await life.crash();
+  const ready = latch();
+  const parent = (_, ctx) => ready.promise.then(() => ctx.run('child'));
+  const { supervisor } = await boot({ tasks: { parent, child: () => 'done' } });
+  expect(supervisor.status().runs).toMatchObject({ running: 1, delayed: 3 });
+  ready.open();
+  const outcomes = await Promise.all(ids.map((id) => supervisor.getRun(id).settled));
+  expect(outcomes.map(({ value }) => value)).toEqual(['done', 'done']);
 });

@@ -144,3 +144,14 @@ test('a disabled worker stays disabled after a restart, and a stopped one does n
   await second.crash();
   expect((await boot({ workers })).supervisor.worker('disabled').status().state).toBe('resting');
 });
+
+test('a hold on a run that settled before the restart ends by itself', async () => {
+  const { boot } = lives();
+  const first = await boot({ tasks: { job: () => 1 } });
+  const { id } = await first.begin('job');
+  await first.crash();
+  const second = await boot();
+  await second.supervisor.getRun(id).pause().confirmed();
+  await second.flush();
+  expect(ownersOf(second)).toEqual([]);
+});
