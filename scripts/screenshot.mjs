@@ -33,9 +33,11 @@ const supervisor = createSupervisor({
   },
 });
 const browser = await chromium.launch({ executablePath: findProgram('chromium') });
-const page = await browser.newPage({ viewport: { width: 1500, height: 1000 }, deviceScaleFactor: 1.5 });
+const page = await browser.newPage({ viewport: { width: 1500, height: 1200 }, deviceScaleFactor: 1.5 });
 const inspector = await serveInspector(supervisor);
 await page.goto(inspector.url);
+await page.getByRole('button', { name: 'Fit' }).click();
+await page.getByRole('heading', { name: 'holdfast' }).click();
 await supervisor.start();
 
 await supervisor.dispatch('exchange');

@@ -53,7 +53,7 @@ export function createInspectorHandler(
   const leases = new Leases(kernel, streams);
   const controls = new Controls(supervisor as Supervisor, kernel, streams);
   const unsubscribe = supervisor.on('state.changed', ({ state }) => {
-    if (state === 'stopped') void leases.loseAll('the app shut down');
+    if (state === 'stopped') leases.appStopped();
   });
   let closing: Promise<void> | undefined;
 
@@ -114,8 +114,7 @@ export function createInspectorHandler(
   }
 
   function close(): Promise<void> {
-    closing ??= leases.loseAll('the inspector is closing');
-    unsubscribe();
+    closing ??= leases.close().then(unsubscribe);
     views.close();
     streams.close();
     return closing;

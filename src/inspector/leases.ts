@@ -13,6 +13,7 @@ const A_LEASE = rule('a number of milliseconds from 200 to 60000', (value) => {
   return typeof value === 'number' && value >= 200 && value <= 60_000;
 });
 
+const SHUT_DOWN = 'the app shut down';
 const lost = (why: string) => new HoldfastError('HOLD_LOST', `The hold was lost: ${why}.`);
 
 /**
@@ -30,6 +31,7 @@ class Lease {
   readonly #hold: StandingHold | undefined;
   readonly #expiry: NodeJS.Timeout;
   #endBody: (() => void) | undefined;
+  #isFinished = false;
 
   constructor(
     private readonly kernel: Kernel,
@@ -52,7 +54,7 @@ class Lease {
       .then(
         () => stream.end({ type: 'released' }),
         (error) => {
-          this.loss ??= lost('it was never confirmed');
+          this.loss ??= error.code === 'HOLD_LOST' ? error : lost('it was never confirmed');
           stream.end({ type: 'error', error: toWire(error) });
         },
       )
@@ -60,19 +62,30 @@ class Lease {
   }
 
   renew(): void {
+    this.#doubt();
     if (this.loss) throw this.loss;
     this.#expiry.refresh();
   }
 
   lose(loss: HoldfastError): void {
+    if (this.#isFinished) return;
     this.loss ??= loss;
     this.stream.end({ type: 'error', error: toWire(this.loss) });
     if (!this.#endBody && this.#hold) void this.kernel.holds.release(this.#hold);
   }
 
   finish(): void {
-    if (this.#endBody) this.#endBody();
-    else this.lose(lost('it was released before it was confirmed'));
+    this.#doubt();
+    if (!this.#endBody) this.lose(lost('it was released before it was confirmed'));
+    this.#isFinished = true;
+    this.#endBody?.();
+  }
+
+  /** Finds a loss that no event has announced yet. */
+  #doubt(): void {
+    const { votes, supervisor } = this.kernel;
+    votes.ask();
+    if (supervisor.state.snapshot.matches('stopping.closing')) this.lose(lost(SHUT_DOWN));
   }
 
   #body(signal: AbortSignal): Promise<void> {
@@ -114,16 +127,23 @@ export class Leases {
   async release(body: Body): Promise<object> {
     const lease = this.#find(body);
     lease.finish();
-    const { loss } = lease;
     await lease.ended;
-    if (loss) throw loss;
+    if (lease.loss) throw lease.loss;
     return {};
   }
 
+  /** With the supervisor stopped, a hold has nothing left to keep still. */
+  appStopped(): void {
+    for (const lease of this.#byId.values()) {
+      lease.lose(lost(SHUT_DOWN));
+      lease.finish();
+    }
+  }
+
   /** Resolves once every client has released its hold or run out of lease. */
-  async loseAll(why: string): Promise<void> {
+  async close(): Promise<void> {
     const leases = [...this.#byId.values()];
-    for (const lease of leases) lease.lose(lost(why));
+    for (const lease of leases) lease.lose(lost('the inspector is closing'));
     await Promise.all(leases.map((lease) => lease.ended));
   }
 

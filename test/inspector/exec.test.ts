@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { watch } from '../support/harness.js';
+import { latch, watch } from '../support/harness.js';
 import { eventually, served } from './served.js';
 
 const LONG = { leaseMs: 60_000 };
 
-async function held(options = LONG) {
-  const system = await served();
+async function held(options = LONG, supervisorOptions = {}) {
+  const system = await served({}, supervisorOptions);
   const exec = await system.stream('api/exec', options);
   const { id } = await exec.line('requested');
   await exec.line('held');
@@ -89,5 +89,43 @@ describe('a hold for holdfast exec', () => {
     expect((await stopped).stuck).toMatchObject([{ kind: 'whilePaused' }]);
     expect((await exec.line('error')).error.code).toBe('HOLD_LOST');
     expect((await tell('release')).status).toBe(409);
+  });
+
+  it('G9: is lost as soon as shutdown begins to close the store', async () => {
+    const closed = latch();
+    const state = { holds: [], runs: [], values: new Map() };
+    const store = { open: async () => state, async write() {}, close: () => closed.promise };
+    const { supervisor, clock, tell } = await held(LONG, { store });
+    const stopped = supervisor.shutdown({ graceMs: 10, abortMs: 10 });
+    await clock.advance(20);
+    expect(supervisor.status().state).toBe('stopping');
+    expect((await tell('release')).body.error.code).toBe('HOLD_LOST');
+    closed.open();
+    await stopped;
+  });
+
+  it('G9: reports a loss that only its release finds out', async () => {
+    let host;
+    let hasLapsed = false;
+    const store = {
+      async open(given) {
+        host = given;
+        return { holds: [], runs: [], values: new Map() };
+      },
+      async write(changes) {
+        host.setHolds(changes.flatMap(({ hold }) => hold ?? []));
+      },
+      async close() {},
+      cluster: { nodeName: 'a', nodes: () => [], blockersOf: () => [], stillnessChanged() {} },
+    };
+    const { tell } = await held(LONG, { store });
+    const stopAsking = host.holdWhile('lease', 'its lease', () => {
+      if (hasLapsed) host.loseTurns('its lease ran out');
+      return false;
+    });
+    expect((await tell('renew')).status).toBe(200);
+    hasLapsed = true;
+    expect((await tell('release')).body.error.code).toBe('HOLD_LOST');
+    stopAsking();
   });
 });

@@ -4,6 +4,7 @@ import { createWebSocketInspector, createWebSocketReceiver } from '@statelyai/in
 import { serveXStateFeed } from 'holdfast/inspector';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
+import { kernelOf } from '../../src/runtime/supervisor.js';
 import { latch, started } from '../support/harness.js';
 import { eventually } from './served.js';
 
@@ -125,6 +126,25 @@ describe('the feed for @xstate/inspect', () => {
     supervisor.pause();
     await eventually(() => expect(all('state', 'supervisor:supervisor')).toHaveLength(1));
     expect(all('register')).toHaveLength(202);
+  });
+
+  it('cuts off a receiver that has stopped reading', async () => {
+    const { feed, supervisor, flush } = await fed();
+    for (let each = 0; each < 200; each++) await supervisor.dispatch('upload');
+    await flush();
+    const socket = new WebSocket(feed.url);
+    onTestFinished(() => socket.terminate());
+    await once(socket, 'open');
+    socket.send('{"type":"xstate.inspecting"}');
+    await once(socket, 'message');
+    socket.pause();
+    const { watchers } = kernelOf(supervisor);
+    expect(watchers.size).toBe(1);
+    for (let round = 0; round < 1000 && watchers.size > 0; round++) {
+      await supervisor.pause().release();
+      await flush();
+    }
+    expect(watchers.size).toBe(0);
   });
 
   it.each([

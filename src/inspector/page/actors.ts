@@ -69,8 +69,8 @@ export function actorTree(session: Session, view: View): Tag {
     textBox('Find runs by task, id or state', find, (value) => session.choose({ find: value }), {
       type: 'search',
     }),
-    t('div.counts', counts),
     h('div.tree', { role: 'tree', 'aria-label': 'Actors', onkeydown: roam }, rows),
+    counts.length > 0 && t('div.counts', counts),
     view.hasMoreRuns &&
       t(
         'footer',

@@ -11,6 +11,9 @@ const MODES = [
   ['abort', 'Work under way is aborted, and queued again with its finished steps'],
 ] as const;
 
+/** It may be cut short, so the whole is its tooltip. */
+const smallPrint = (text: string) => h('small', { title: text }, text);
+
 function wordsFor({ state, holds, blockers }: View): [headline: string, detail: string] {
   const scoped = holds.count > 0 ? `, except under ${count(holds.count, 'scoped hold')}` : '';
   const waitsFor = blockers.count > 0 ? ` Waiting for ${count(blockers.count, 'blocker')}.` : '';
@@ -58,7 +61,7 @@ function controls(session: Session, view: View): Tag {
     'form.controls',
     { onsubmit },
     textBox('Reason', reason, (value) => session.choose({ reason: value })),
-    textBox('Owner', owner, (value) => session.choose({ owner: value }), { placeholder: 'Owner: operator' }),
+    textBox('Owner', owner, (value) => session.choose({ owner: value }), { placeholder: 'As operator' }),
     choice('Mode', MODES, mode, (value) => session.choose({ mode: value })),
     h('button.primary', { disabled: isOff }, 'Pause'),
     button('Resume', () => session.command('resume', { owner: session.owner }), {
@@ -83,7 +86,7 @@ function holdRow(session: Session, view: View, hold: HoldRow): Tag {
     t(
       'div.lines',
       h('div', { title: reason }, t('b', owner), reason && ` ${reason}`),
-      t('small', `${mode} · ${scopeWords(scope)} · for ${duration(view.now - since)}${expiry}`),
+      smallPrint(`${mode} · ${scopeWords(scope)} · for ${duration(view.now - since)}${expiry}`),
     ),
     isResumable &&
       !view.readOnly &&
@@ -102,7 +105,7 @@ function blockerRow(session: Session, view: View, { kind, id, name, step, busyMs
     t(
       'div.lines',
       t('div', isHere ? button(name, () => session.showLive(key), { class: 'plain' }) : t('b', name)),
-      t('small', [doing, kind !== 'node' && node && `on ${node}`].filter(Boolean).join(' · ')),
+      smallPrint([doing, kind !== 'node' && node && `on ${node}`].filter(Boolean).join(' · ')),
     ),
     t('span.busy-for', `busy ${duration(busyMs)}`),
   );
@@ -116,7 +119,7 @@ function nodeRow({ name, state, leaseLeftMs, blockers }: NodeRow): Tag {
   return t(
     'li',
     chip(state === 'live' ? 'running' : state, state),
-    t('div.lines', t('div', t('b', name), ` ${lease}`), h('small', { title: waits }, waits)),
+    t('div.lines', t('div', t('b', name), ` ${lease}`), smallPrint(waits)),
   );
 }
 

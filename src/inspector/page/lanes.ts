@@ -53,7 +53,7 @@ export function lanesOf(
   view: View,
   listed: View['actors'],
   start: number,
-  most: number,
+  isWanted: (actor: ActorName, place: number) => boolean,
 ): Lane[] {
   const movesByKey = new Map<string, Move[]>();
   for (const entry of history.entries) {
@@ -65,7 +65,7 @@ export function lanesOf(
     first && !present.has(first.actor.key) ? [first.actor] : [],
   );
 
-  return [...listed, ...past.reverse()].slice(0, most).map((actor) => {
+  return [...listed, ...past.reverse()].filter(isWanted).map((actor) => {
     const moves = movesByKey.get(actor.key) ?? [];
     const wholeSince = history.wholeSince(actor.machine);
     const stretches: Stretch[] = [];

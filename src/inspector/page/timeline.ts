@@ -1,4 +1,4 @@
-import type { View } from '../view-types.js';
+import type { ActorName, View } from '../view-types.js';
 import { inTreeOrder } from './actors.js';
 import { type Child, h, type Tag, t } from './dom.js';
 import { bandsOf, lanesOf, type Stretch } from './lanes.js';
@@ -74,7 +74,8 @@ export function timeline(session: Session, view: View): Tag {
   );
   const marks = visible(refusals).map((mark) => bar(mark, entryWords(mark.entry).join(' ')));
   const listed = inTreeOrder(view.actors).map(([actor]) => actor);
-  const actorLanes = lanesOf(history, view, listed, start, MOST_LANES).map(({ actor, stretches }) => {
+  const hasLane = ({ key }: ActorName, place: number) => place < MOST_LANES || key === choices.actor;
+  const actorLanes = lanesOf(history, view, listed, start, hasLane).map(({ actor, stretches }) => {
     const bars = visible(stretches).map((stretch) => bar(stretch));
     return lane(actor.key, [`${actor.name} `, t('small', shortId(actor))], bars, () =>
       session.showLive(actor.key),

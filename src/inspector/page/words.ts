@@ -53,7 +53,7 @@ export function entryWords(entry: Entry): [subject: string, state: string, rest:
   const change = from.name === to.name ? to.leaves.filter((leaf) => !from.leaves.includes(leaf)) : [];
   const rest =
     change.length > 0
-      ? `now ${change.map((leaf) => leaf.split('.').at(-1)).join(', ')}`
+      ? `now ${change.map((leaf) => leaf.split('.').slice(-2).join('.')).join(', ')}`
       : `from ${from.name}`;
   return [`${actor.name} ${shortId(actor)}`.trim(), to.name, `${event}, ${rest}`];
 }
