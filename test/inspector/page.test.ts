@@ -118,7 +118,7 @@ describe.skipIf(lacksProgram('chromium'))('the page', () => {
     await page.getByRole('treeitem', { name: /^console/ }).click();
     ui.pause();
     await lit('live.terminal.paused');
-    await sees('Events', /console.*pause, from idle/);
+    await sees('Events', /console.*pause, now terminal\.paused/);
   });
 
   it('filters the log, and shows the chart as it was at a chosen entry', async () => {
