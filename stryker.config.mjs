@@ -7,6 +7,7 @@ export default {
   ],
   plugins: ['./test/mutation/runner/plugin.mjs'],
   testRunner: 'in-process',
+  ignorers: ['prose'],
   maxTestRunnerReuse: 400,
   // The runner tells a test that hangs from one that is slow, so this ends only endless loops.
   timeoutMS: 30_000,

@@ -7,6 +7,9 @@ import { DURABLE_SITUATIONS, SITUATIONS, Tally } from './system/situations.js';
 const USAGE = 'Usage: npm run test:soak -- [--commands 1000000] [--sqlite 200000] [--depth 5] [--seed N]';
 const SCENARIOS_PER_SEED = 500;
 const SEEDS_PER_REPORT = 10;
+const MOST_COMPLAINTS = 20;
+
+let complaints = 0;
 
 function readOptions(): Record<'commands' | 'sqlite' | 'depth' | 'seed', number> {
   const defaults = { commands: 1_000_000, sqlite: 200_000, depth: 5, seed: Date.now() % 1e9 };
@@ -26,14 +29,19 @@ async function soak(name: string, commands: number, firstSeed: number, newDisk?:
   const tally = new Tally();
   for (let seed = firstSeed; tally.commands < commands; seed++) {
     const finding = await explore({ seed, runs: SCENARIOS_PER_SEED, tally, newDisk });
-    if (finding) fail(`${name}, seed ${seed}: ${report(finding)}`);
+    if (finding) complain(`${name}, seed ${seed}: ${report(finding)}`);
     if ((seed - firstSeed + 1) % SEEDS_PER_REPORT === 0)
       console.log(`${name}: ${tally.commands} commands so far`);
   }
   if (commands === 0) return;
   console.log(`${name}: ${tally}`);
   const missing = tally.missing(newDisk ? [...SITUATIONS, ...DURABLE_SITUATIONS] : SITUATIONS);
-  if (missing.length > 0) fail(`${name}: never reached: ${missing.join('; ')}`);
+  if (missing.length > 0) complain(`${name}: never reached: ${missing.join('; ')}`);
+}
+
+function complain(message: string): void {
+  console.error(message);
+  if (++complaints >= MOST_COMPLAINTS) fail(`Stopped after ${complaints} failures.`);
 }
 
 function fail(message: string): never {
@@ -51,4 +59,5 @@ console.log(`Seed ${options.seed}`);
 await soak('In memory', options.commands, options.seed);
 await soak('On SQLite', options.sqlite, options.seed, () => new Disk());
 console.log(`Every order of up to ${options.depth} commands: ${await enumerate(options.depth)} orders`);
+if (complaints > 0) fail(`Failures: ${complaints}.`);
 console.log('No guarantee was broken.');

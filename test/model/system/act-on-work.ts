@@ -36,9 +36,14 @@ export function dispatch(app: App, command: Of<'dispatch'>): void {
     });
   }
 
-  // A listener may have ended a hold during the call, and a call in mid-transition is judged a little later.
-  const bars = queue || isMidTransition(command) ? [] : before.filter((hold) => model.holds.includes(hold));
-  const mustRefuse = bars.length > 0 || isVetoed || (phase !== 'started' && phase !== 'starting');
+  // A listener may end a hold during the call, or before a callback's event or a call in mid-transition is judged.
+  const isJudgedLater =
+    isMidTransition(command) || (via === 'event' && from !== undefined && from !== 'handler');
+  const bars = queue || isJudgedLater ? [] : before.filter((hold) => model.holds.includes(hold));
+  // A shutdown in mid-transition waits for the listeners that are already due.
+  const isClosing = from !== undefined && model.closedLateIn === model.round;
+  const isOpen = phase === 'started' || phase === 'starting' || isClosing;
+  const mustRefuse = bars.length > 0 || (isVetoed && !isClosing) || !isOpen;
   const refuse = () => model.refused.add(label);
   if (mustRefuse) refuse();
   const check = (refusal: Pick<Refusal, 'reason' | 'holds'> | undefined) => {
@@ -75,6 +80,7 @@ export function cancel(app: App, run: Job, command: Of<'cancel'>): void {
   if (run.withheldBy.length > 0) model.reached('cancel of a withheld outcome');
   // A listener can run after shutdown has decided the outcome, and before the model has heard of it.
   run.mustEndCancelled ||= !run.result && !run.isInDoubt && !(model.isClosed && (from || !run.attempt));
+  if (isMidTransition(command)) run.cancelledLateIn = model.round;
   run.isCancelled = true;
   run.changedIn = model.round;
   if (via === 'signal' && signal) signal.abort();

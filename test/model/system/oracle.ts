@@ -193,7 +193,8 @@ export function settled(model: Model, run: Job, outcome: Outcome): void {
       if (hold.scope && 'run' in hold.scope && hold.scope.run === run.id) model.end(hold);
   }
   if (run.isInDoubt) return;
-  if (run.mustEndCancelled && !isOutOfTime)
+  const wasOvertaken = run.cancelledLateIn === model.round && model.closedLateIn === model.round;
+  if (run.mustEndCancelled && !isOutOfTime && !wasOvertaken)
     model.require(outcome.status === 'cancelled', 'G8', `${label} was cancelled, and ${outcome.status}`);
   if (outcome.status === 'cancelled')
     model.require(run.isCancelled || run.parent, 'G8', `${label} ended cancelled, and nobody cancelled it`);
