@@ -18,7 +18,7 @@ function parse(file) {
     const text = withoutComments(statement).trim();
     const [, keyword, names, from] =
       text.match(/^(import|export) (?:type )?\{([^}]*)\} from '(\.[^']*)\.js'/) ?? [];
-    for (const entry of names?.split(',') ?? []) {
+    for (const entry of names?.split(',').filter((part) => part.trim()) ?? []) {
       const [original, local = original] = entry.replace('type ', '').trim().split(' as ');
       links.set(local, { file: join(dirname(file), `${from}.d.ts`), name: original });
       if (keyword === 'export') exported.push(local);
