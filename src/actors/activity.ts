@@ -45,6 +45,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   priority = 0;
   order = 0;
   heapIndex = -1;
+  ahead: Activity | undefined;
+  behind: Activity | undefined;
   shelf: Set<Activity> | undefined;
   hasSlot = false;
   protected retryInMs: number | undefined;

@@ -19,6 +19,7 @@ export type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => v
 /** What the driver's actor needs of it. */
 interface Driven {
   readonly turn: Turn;
+  readonly state: { readonly isFinal: boolean };
   process(event: AnyEventObject): AnyMachineSnapshot;
 }
 
@@ -39,14 +40,13 @@ class DrivenActor extends Actor<AnyActorLogic> {
     turn.run(() => turn.observe((sent) => super.send(sent), event));
   }
 
-  deliver(event: AnyEventObject): void {
-    this.leaveStoppedParent();
-    super.send(event);
-  }
-
-  /** XState warns when a child that ends tells a parent that has ended first. */
-  leaveStoppedParent(): void {
-    if (this._parent?.getSnapshot().status === 'done') this._parent = undefined;
+  /** A child that ends would tell its parent, which the runtime has told already, and which may have ended. */
+  deliver(event: AnyEventObject | undefined): void {
+    const parent = this._parent;
+    if (this.driver.state.isFinal) this._parent = undefined;
+    if (event) super.send(event);
+    else this.start();
+    this._parent = parent;
   }
 
   override subscribe(
@@ -134,7 +134,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
   process(event: AnyEventObject): AnyMachineSnapshot {
     if (event === this.#sending) this.#sending = undefined;
-    // A child that ends tells its parent, with its `actorId`. The runtime knows already.
+    // XState tells a parent when a child of the app's own ends, with its `actorId`.
     else if (!event?.actorId) this.turn.observe((sent) => this.receive(sent), event);
     return this.state.snapshot;
   }
@@ -166,6 +166,5 @@ export abstract class Driver<Event extends string, Tag extends string> {
 }
 
 function start(actor: DrivenActor): void {
-  actor.leaveStoppedParent();
-  actor.start();
+  actor.deliver(undefined);
 }

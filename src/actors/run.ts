@@ -17,6 +17,8 @@ export interface TaskPlan {
   readonly timeoutMs: number | undefined;
 }
 
+type Answer = (valueOrError: unknown) => void;
+
 const chart = new Chart<WorkerTag>(runMachine);
 
 export class Run extends Activity implements Record<RunFact, boolean>, Record<RunEffect, () => void> {
@@ -35,6 +37,9 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
   handle: unknown;
   #deadline: Countdown | undefined;
   #isRecording = false;
+  /** The first caller who awaits the output. Nearly every run has just one, and a closure would outweigh it. */
+  #resolve: Answer | undefined;
+  #reject: Answer | undefined;
   #onSettled: ((outcome: Outcome) => void)[] | undefined;
 
   constructor(
@@ -86,10 +91,13 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     else this.#onSettled = [listener];
   }
 
-  onOutput(resolve: (value: unknown) => void, reject: (error: unknown) => void): void {
-    this.onSettled((outcome) =>
-      outcome.status === 'completed' ? resolve(outcome.value) : reject(this.errorFor(outcome)),
-    );
+  onOutput(resolve: Answer, reject: Answer): void {
+    if (this.state.isFinal || this.#resolve) {
+      this.onSettled((outcome) => this.#answer(outcome, resolve, reject));
+    } else {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    }
   }
 
   /** What a caller who wanted the output gets instead. */
@@ -219,6 +227,8 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     const listeners = this.#onSettled ?? [];
     this.input = this.steps = this.recoveredChildren = this.#onSettled = undefined;
     if (!outcome) return;
+    if (this.#resolve && this.#reject) this.#answer(outcome, this.#resolve, this.#reject);
+    this.#resolve = this.#reject = undefined;
     this.host.settled(this, outcome);
     this.parent?.childSettled(this);
     for (const listener of listeners) this.turn.later(() => listener(outcome));
@@ -228,6 +238,11 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
     super.moved(from, event);
     this.syncDeadline();
     if (!this.attempt) this.#deadline = undefined;
+  }
+
+  #answer(outcome: Outcome, resolve: Answer, reject: Answer): void {
+    if (outcome.status === 'completed') resolve(outcome.value);
+    else reject(this.errorFor(outcome));
   }
 
   #countWrites(change: 1 | -1): void {

@@ -3,18 +3,20 @@
  *
  * 1. What the runtime does in one `run` is whole: listeners and abort handlers are queued with `later`,
  *    and called when the outermost `run` ends.
- * 2. XState calls subscribers in mid-transition. What they ask for is queued the same way.
+ * 2. XState calls subscribers in mid-transition. What they ask for is queued too, ahead of the listeners.
  */
 export class Turn {
   #depth = 0;
   #observing = 0;
   #queue: (() => void)[] = [];
+  #asked: (() => void)[] = [];
 
   constructor(private readonly onError: (error: unknown) => void) {}
 
   run(work: () => void): void {
-    if (this.#observing > 0) this.later(work);
-    else this.whole(work);
+    if (this.#observing === 0) this.whole(work);
+    // The drain looks at `#asked` before each piece of work, so it only needs something to wake it.
+    else if (this.#asked.push(work) === 1) this.later(nothing);
   }
 
   /** Runs at once even in mid-transition, so `work` itself sends to actors only through `run`. */
@@ -49,17 +51,24 @@ export class Turn {
       const batch = this.#queue;
       this.#queue = [];
       for (const work of batch) {
-        try {
-          work();
-        } catch (error) {
-          this.onError(error);
-        }
+        while (this.#asked.length > 0) for (const asked of this.#asked.splice(0)) this.#attempt(asked);
+        this.#attempt(work);
       }
     }
     if (--this.#depth === 0 && this.#queue.length > 0) this.#drainSoon();
   }
 
+  #attempt(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.onError(error);
+    }
+  }
+
   #drainSoon(): void {
-    queueMicrotask(() => this.whole(() => {}));
+    queueMicrotask(() => this.whole(nothing));
   }
 }
+
+function nothing(): void {}

@@ -28,7 +28,7 @@ export class Gate {
   /** Follows an activity's tags: `ready` is a place in the queue, and `executing` is a slot. */
   moved(activity: Activity, from: ActivityState): void {
     const { is } = activity.state;
-    if (from.is.ready && !is.ready) this.#leaveQueue(activity);
+    if (from.is.ready && !is.ready) this.#leaveQueue(activity, from);
     if (is.executing && !activity.hasSlot) this.queue.setSlot(activity, true);
     if (activity.hasSlot && !is.executing && !is.unwinding) {
       this.queue.setSlot(activity, false);
@@ -113,13 +113,13 @@ export class Gate {
   #shelve(activity: Activity): void {
     const hold = this.kernel.coverage.barrierOf(activity);
     if (!hold || activity.shelf) return;
-    this.queue.delete(activity);
+    this.queue.delete(activity, activity.state);
     activity.shelf = hold.shelved.add(activity);
   }
 
-  #leaveQueue(activity: Activity): void {
+  #leaveQueue(activity: Activity, from: ActivityState): void {
     if (activity.shelf) activity.shelf.delete(activity);
-    else this.queue.delete(activity);
+    else this.queue.delete(activity, from);
     activity.shelf = undefined;
   }
 }

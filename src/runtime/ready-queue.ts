@@ -1,22 +1,14 @@
-import type { Activity } from '../actors/activity.js';
-import { Heap } from './heap.js';
-
-function goesFirst(a: Activity, b: Activity): boolean {
-  return a.priority === b.priority ? a.order < b.order : a.priority > b.priority;
-}
+import type { Activity, ActivityState } from '../actors/activity.js';
+import { earlier, WaitingLine } from './waiting-line.js';
 
 /** Work that shares a concurrency limit. */
 class Lane {
   executing = 0;
-  readonly resuming = new Heap(goesFirst);
-  readonly children = new Heap(goesFirst);
-  readonly fresh = new Heap(goesFirst);
+  readonly resuming = new WaitingLine();
+  readonly children = new WaitingLine();
+  readonly fresh = new WaitingLine();
 
   constructor(readonly limit: number) {}
-}
-
-function earlier(a: Activity | undefined, b: Activity | undefined): Activity | undefined {
-  return a && b ? (goesFirst(a, b) ? a : b) : (a ?? b);
 }
 
 /**
@@ -41,14 +33,12 @@ export class ReadyQueue {
   }
 
   add(activity: Activity): void {
-    const lane = this.#laneOf(activity);
-    const heap = activity.state.is.open ? lane.resuming : activity.parent ? lane.children : lane.fresh;
-    heap.add(activity);
+    this.#lineOf(activity, activity.state).add(activity);
   }
 
-  delete(activity: Activity): void {
-    const lane = this.#laneOf(activity);
-    if (!lane.fresh.delete(activity) && !lane.resuming.delete(activity)) lane.children.delete(activity);
+  /** `state` is the one that it was added in. */
+  delete(activity: Activity, state: ActivityState): void {
+    this.#lineOf(activity, state).delete(activity);
   }
 
   /** Without `includeFresh` only work that belongs to a run under way is offered. */
@@ -75,6 +65,12 @@ export class ReadyQueue {
     if (activity.kind === 'worker') return;
     this.#executing += hasSlot ? 1 : -1;
     this.#laneOf(activity).executing += hasSlot ? 1 : -1;
+  }
+
+  #lineOf(activity: Activity, state: ActivityState): WaitingLine {
+    const lane = this.#laneOf(activity);
+    if (state.is.open) return lane.resuming;
+    return activity.parent ? lane.children : lane.fresh;
   }
 
   #laneOf(activity: Activity): Lane {

@@ -110,3 +110,12 @@ test('G4: the hold on a run that shutdown interrupted stands, for its restart', 
   await run.pause().confirmed();
   expect(supervisor.status().holds).toHaveLength(1);
 });
+
+test("a subscriber's call is not overtaken by a listener's", async () => {
+  const { supervisor, begin } = await started({ tasks: { job() {} } });
+  const run = await begin('job', 0, { delayMs: 10 });
+  supervisor.actor.subscribe(() => run.cancel());
+  supervisor.on('hold.taken', () => supervisor.shutdown());
+  supervisor.pause();
+  expect((await run.settled).status).toBe('cancelled');
+});
