@@ -24,6 +24,7 @@ export class Confirmations {
   recount(hold: StandingHold, covered: readonly Activity[]): void {
     hold.blockers.clear();
     for (const activity of covered) if (blocks(activity.state, hold.mode)) hold.blockers.add(activity);
+    hold.countedMode = hold.mode;
     this.doubt(hold);
   }
 
@@ -137,7 +138,8 @@ export class Confirmations {
     const isConfirmed = this.#isStillAndStored(hold) && !cluster?.blockersOf(hold.toStored()).length;
     this.#set(hold, isConfirmed);
     for (const waiter of [...hold.waiters]) {
-      if (isConfirmed) waiter.confirm();
+      // A subscriber may have strengthened it just now.
+      if (hold.isConfirmed) waiter.confirm();
       else if (supervisor.state.isFinal) waiter.fail(stoppedFirst(this.blockersOf(hold)));
     }
   }
@@ -145,6 +147,7 @@ export class Confirmations {
   #isStillAndStored(hold: StandingHold): boolean {
     const { journal, registry, turns, lifecycle } = this.kernel;
     this.#awaitingStore.delete(hold);
+    if (hold.countedMode !== hold.mode) return false;
     if (hold.blockers.size > 0 || lifecycle.leftRunning.length > 0) return false;
     if ((hold.isGlobal && registry.tokenCount > 0) || turns.aheadOf(hold).length > 0) return false;
     if (this.#unrecordedUnder(hold).length > 0) return false;
@@ -164,7 +167,7 @@ export class Confirmations {
     if (hold.isConfirmed === isConfirmed) return;
     hold.isConfirmed = isConfirmed;
     if (hold.isGlobal) this.#tellSupervisor();
-    if (isConfirmed) this.kernel.events.emit('hold.confirmed', { hold: hold.toInfo() });
+    if (hold.isConfirmed) this.kernel.events.emit('hold.confirmed', { hold: hold.toInfo() });
   }
 
   #tellSupervisor(): void {

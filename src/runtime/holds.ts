@@ -56,6 +56,7 @@ export class Holds {
     this.#armExpiry(standing);
     if (MODE_STRENGTH[terms.mode] > MODE_STRENGTH[standing.mode]) {
       standing.mode = terms.mode;
+      this.kernel.confirmations.doubt(standing);
       this.#enforce(standing);
     }
     return standing;

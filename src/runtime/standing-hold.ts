@@ -41,6 +41,8 @@ export class StandingHold {
   /** `ending` waits for the store to forget it. `lapsed` had a run as its scope, and that run has settled. */
   phase: 'standing' | 'ending' | 'released' | 'lapsed' = 'standing';
   isConfirmed = false;
+  /** The mode that `blockers` was counted for. It lags when a subscriber takes or strengthens the hold. */
+  countedMode: HoldMode | undefined;
   /** An exclusive hold that has its turn and found everything still. Covered code stays frozen until it ends (G9). */
   isSealing = false;
   /** The count of writes that must be committed before it is confirmed. */
