@@ -1,5 +1,5 @@
-import { readStoreStatus } from 'holdfast/sqlite';
 import { expect, test, vi } from 'vitest';
+import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { latch } from '../support/harness.js';
 import { lives, never } from './lives.js';
 

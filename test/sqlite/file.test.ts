@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
-import { pauseStore, readStoreStatus, sqliteStore } from 'holdfast/sqlite';
+import { sqliteStore } from 'holdfast/sqlite';
 import { expect, test } from 'vitest';
+import { pauseStore, readStoreStatus } from '../../src/sqlite/offline.js';
 import { tempFolder } from '../support/temp-folder.js';
 import { lives, never } from './lives.js';
 

@@ -1,10 +1,11 @@
 import { deepStrictEqual } from 'node:assert';
 import { copyFileSync } from 'node:fs';
 import Database from 'better-sqlite3';
-import { readStoreStatus, sqliteStore } from 'holdfast/sqlite';
+import { sqliteStore } from 'holdfast/sqlite';
 import { createTestClock } from 'holdfast/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { MIGRATIONS, migrate } from '../../src/sqlite/format.js';
+import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { started } from '../support/harness.js';
 import { MADE_AT, QuotaError, RUN_IDS, sample } from './fixtures/version-1.mjs';
 import { tempStorePath } from './lives.js';

@@ -6,8 +6,8 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import Database from 'better-sqlite3';
-import { readStoreStatus } from 'holdfast/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
+import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { randomFrom } from './fixtures/random.mjs';
 import { lives } from './lives.js';
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { pauseStore, readStoreStatus, resumeStore } from 'holdfast/sqlite';
 import { expect, test, vi } from 'vitest';
+import { pauseStore, readStoreStatus, resumeStore } from '../../src/sqlite/offline.js';
 import { lives, never } from './lives.js';
 
 test('the status of a file is read while its app is up, and is confirmed only once it is down (G3)', async () => {

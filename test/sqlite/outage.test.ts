@@ -1,6 +1,6 @@
 import Database from 'better-sqlite3';
-import { readStoreStatus } from 'holdfast/sqlite';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { latch, watch } from '../support/harness.js';
 import { lives } from './lives.js';
 

@@ -4,8 +4,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { readStoreStatus, resumeStore } from 'holdfast/sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { readStoreStatus, resumeStore } from '../../src/sqlite/offline.js';
 import { lives, tempStorePath } from './lives.js';
 
 const APP = fileURLToPath(new URL('fixtures/app.mjs', import.meta.url));

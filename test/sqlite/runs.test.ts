@@ -1,6 +1,6 @@
 import { postTurnJobs, postTurnWorker } from 'holdfast';
-import { readStoreStatus } from 'holdfast/sqlite';
 import { expect, test, vi } from 'vitest';
+import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { latch, untilAborted } from '../support/harness.js';
 import { lives, never } from './lives.js';
 

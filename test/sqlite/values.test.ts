@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { HoldfastError } from 'holdfast';
-import { readStoreStatus } from 'holdfast/sqlite';
 import { expect, test, vi } from 'vitest';
 import { createCodec } from '../../src/sqlite/codec.js';
+import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { lives } from './lives.js';
 
 class ApiError extends TypeError {
