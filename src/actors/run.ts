@@ -131,6 +131,8 @@ export class Run extends Activity implements Record<RunFact, boolean>, Record<Ru
 
   unwound({ result, root }: Attempt): void {
     if (this.attempt?.root !== root) return;
+    // Delegates and `retryOn` are about to run, and a hold that they bring must not discard a finished attempt.
+    if (this.host.votes.count > 0 || result?.status === 'failed') this.tell('returned');
     if (result && (!root.cause || root.cause.code === 'TIMEOUT')) this.#judge(result);
     // The handler's end is a safe point too.
     this.host.votes.ask();

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { latch, started } from '../support/harness.js';
+import { latch, started, watch } from '../support/harness.js';
 
 async function duringBody({ supervisor, flush }, act, options = {}) {
   const end = latch();
@@ -118,4 +118,36 @@ test("a subscriber's call is not overtaken by a listener's", async () => {
   supervisor.on('hold.taken', () => supervisor.shutdown());
   supervisor.pause();
   expect((await run.settled).status).toBe('cancelled');
+});
+
+test.for(['pausing', 'paused'])(
+  'G3: a hold that a subscriber strengthens when %s is confirmed afresh',
+  async (state) => {
+    const cleanUp = latch();
+    const job = (_, ctx) => ctx.wait(latch().promise).finally(() => cleanUp.promise);
+    const { supervisor, begin, flush } = await started({ tasks: { job } });
+    await begin('job');
+    let confirmed;
+    const subscription = supervisor.actor.subscribe(({ value }) => {
+      if (value !== state) return;
+      subscription.unsubscribe();
+      confirmed = watch(supervisor.pause({ mode: 'abort' }).confirmed());
+    });
+    void watch(supervisor.pause().confirmed());
+    await flush();
+    expect([confirmed.state, supervisor.status().state]).toEqual(['pending', 'pausing']);
+    cleanUp.open();
+    await flush();
+    expect([confirmed.state, supervisor.status().state]).toEqual(['resolved', 'paused']);
+  },
+);
+
+test("G6: an abort that a vote at the handler's end brings on discards nothing", async () => {
+  const wantsPause = vi.fn(() => false);
+  const { supervisor, begin } = await started({
+    tasks: { job: () => wantsPause.mockReturnValue(true) && 'done' },
+  });
+  supervisor.control('pause', wantsPause);
+  supervisor.on('hold.taken', () => supervisor.pause({ mode: 'abort' }));
+  expect((await begin('job')).status().state).toBe('withheld');
 });
