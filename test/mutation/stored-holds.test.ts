@@ -1,6 +1,7 @@
 import type { Store } from 'holdfast';
 import { describe, expect, test, vi } from 'vitest';
 import type { StoreChange, StoreHost } from '../../src/runtime/store.js';
+import { kernelOf } from '../../src/runtime/supervisor.js';
 import { created, latch, started, watch } from '../support/harness.js';
 
 /** A store whose commits the test holds back or fails. With `nodeName` it is one node of a cluster. */
@@ -164,6 +165,70 @@ describe('with a store', () => {
     await flush();
     expect(after).toHaveBeenCalledWith('not storable');
   });
+});
+
+describe('with writes in flight', () => {
+  test('G3: a hold waits for the writes made before it was still, and for no later ones', async () => {
+    const { script, store } = scripted();
+    const { supervisor, flush } = await started({ store });
+    const [first, second] = [latch(), latch()];
+    script.commit = first.promise;
+    const confirmed = watch(supervisor.pause().confirmed());
+    await flush();
+    script.commit = second.promise;
+    supervisor.pause({ owner: 'later' });
+    first.open();
+    await flush();
+    expect(confirmed.state).toBe('resolved');
+    second.open();
+  });
+
+  test('G3: the store is a blocker only when nothing else is', async () => {
+    const { script, store } = scripted();
+    const { supervisor } = await started({ store });
+    const commit = latch();
+    script.commit = commit.promise;
+    const { token } = supervisor.acquire('request');
+    supervisor.pause();
+    expect(supervisor.status().blockers).toMatchObject([{ kind: 'token' }]);
+    token.release();
+    commit.open();
+  });
+
+  test('G3: what an entry point has yet to record blocks a hold', async () => {
+    const { supervisor, flush } = await started();
+    kernelOf(supervisor).confirmations.unrecorded.add(() => [FAR_RUN]);
+    supervisor.pause();
+    await flush();
+    expect(supervisor.status()).toMatchObject({ state: 'pausing', blockers: [FAR_RUN] });
+  });
+
+  test.for(['nothing', 'a pause', 'a vote'])(
+    'G1: a run that was executing in a crash begins once that is stored, unless %s comes first',
+    async (meanwhile) => {
+      const { script, store } = scripted();
+      const run = {
+        id: 'r',
+        task: 'job',
+        priority: 0,
+        tags: [],
+        attempt: 1,
+        hasBegun: true,
+        crashes: 1,
+        steps: new Map(),
+      };
+      store.open = async () => ({ holds: [], runs: [run], values: new Map() });
+      const [commit, job] = [latch(), vi.fn()];
+      script.commit = commit.promise;
+      const { supervisor, flush } = await started({ store, tasks: { job } });
+      expect(job).not.toHaveBeenCalled();
+      if (meanwhile === 'a pause') supervisor.pause({ mode: 'drain' });
+      if (meanwhile === 'a vote') supervisor.control('pause', () => true);
+      commit.open();
+      await flush();
+      expect(job).toHaveBeenCalledTimes(meanwhile === 'nothing' ? 1 : 0);
+    },
+  );
 });
 
 describe('in a cluster', () => {

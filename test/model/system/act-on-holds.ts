@@ -106,7 +106,7 @@ export function release(app: App, hold: ModelHold, command: Pick<Of<'release'>, 
     const released =
       command.via === 'handle' && hold.release ? hold.release() : supervisor.resume(owner, scope);
     released.catch(() =>
-      model.require(app.isDead || model.isStoreBehind || model.isClosed, 'G4', 'a release failed'),
+      model.require(app.isDead || model.hadOutage || model.isClosed, 'G4', 'a release failed'),
     );
   }
 }

@@ -7,7 +7,7 @@ import { pause } from './act-on-holds.js';
 import type { App } from './app.js';
 import type { Model } from './model.js';
 import { settled } from './oracle.js';
-import type { Job } from './records.js';
+import type { Job, ModelHold } from './records.js';
 import { comeToRest } from './time.js';
 
 /** A real store's file, behind a switch that makes writes fail and a plug that can be pulled. */
@@ -82,7 +82,13 @@ export function afterRestart(app: App): () => void {
   noteSituations(model);
   const isUnstored = ({ changedIn }: Job) => changedIn > model.storedRound;
   const inDoubt = [...model.unstored];
-  const holds = model.owned.filter((hold) => (hold.expiresAt ?? Infinity) > model.now);
+  // A worker's cycle is not stored, and nor are its children, so a hold on one has nothing left to cover.
+  for (const run of [...model.runs.values()])
+    if (run.lineage.some((each) => each.kind === 'worker')) model.runs.delete(run.id);
+  const isLeft = ({ scope }: ModelHold) => !scope || !('run' in scope) || model.runs.has(scope.run);
+  const holds = model.owned.filter((hold) => (hold.expiresAt ?? Infinity) > model.now && isLeft(hold));
+  // Shutdown has named the store as stuck, and settled runs whose outcomes it could not write.
+  const mayLoseOutcomes = model.isStoreBehind && model.isClosed;
   Object.assign(model, { holds, lingering: [], tokens: [], isStoreBehind: false });
   Object.assign(model, {
     phase: 'created',
@@ -112,10 +118,11 @@ export function afterRestart(app: App): () => void {
   }
 
   const expected: Job[] = [];
-  for (const run of [...model.runs.values()]) {
-    // A worker's cycle is not stored, and nor are its children.
-    if (run.lineage.some((each) => each.kind === 'worker')) model.runs.delete(run.id);
-    if (!model.runs.has(run.id) || (run.outcome && run.outcome.status !== 'interrupted')) continue;
+  for (const run of model.runs.values()) {
+    if (run.outcome && run.outcome.status !== 'interrupted' && !(mayLoseOutcomes && isUnstored(run)))
+      continue;
+    // Its cancel may have come after shutdown had decided its outcome.
+    run.isInDoubt ||= run.isCancelled && !run.mustEndCancelled;
     // An attempt's end is stored once it has unwound.
     run.isInDoubt ||= run.lineage.some(isUnstored) || run.attempt?.hasReturned === true;
     run.isInDoubt ||= run.parent !== undefined && run.result !== undefined;

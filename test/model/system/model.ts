@@ -58,6 +58,11 @@ export class Model {
     return this.phase === 'stopping' || this.phase === 'stopped';
   }
 
+  /** Whether the store has been failing at some time since the last rest. */
+  get hadOutage(): boolean {
+    return this.isStoreBehind || this.lingering.some((hold) => hold.owner === 'store');
+  }
+
   get owned(): ModelHold[] {
     return this.holds.filter((hold) => hold.kind === 'owned');
   }

@@ -30,7 +30,8 @@ export function attemptBegan(model: Model, job: Job, ctx: Context): Line {
   model.require(!job.attempt, 'G7', `${label} began while its last attempt had not unwound`);
   model.require(!job.outcome, 'G7', `${label} began after it had settled`);
   checkMayBegin(model, job, label, false);
-  const isOpen = !model.isClosed || model.closedLateIn === model.round;
+  const isOpen =
+    !model.isClosed || model.closedLateIn === model.round || (model.restarts > 0 && model.hadOutage);
   model.require(isOpen || job.parent, 'G11', `${label} began during shutdown`);
   if (job.kind === 'worker') cycleBegan(model, job, ctx as WorkerContext);
   else {
@@ -179,6 +180,7 @@ export function settled(model: Model, run: Job, outcome: Outcome): void {
   model.log(`  ${label} settles: ${outcome.status}`);
   model.require(!run.outcome, 'G7', `${label} settled twice`);
   run.outcome = outcome;
+  if (model.isStoreBehind) run.changedIn = model.round;
   const isOutOfTime = model.now >= model.stopBy;
   model.require(!run.attempt || isOutOfTime, 'G8', `${label} settled before it had unwound`);
   const isForced = model.isClosed || run.isCancelled || run.parent !== undefined;

@@ -163,7 +163,9 @@ function step(app: App, line: Line, moves: readonly Move[] = []): Promise<unknow
   };
   const hasUnwound = () =>
     ![...lines].some((each) => each.path.startsWith(`${path}/`) || each.path === path) &&
-    !model.holds.some((hold) => hold.endBody && hold.reason?.includes(`${job.label}${path}`));
+    !model.holds.some(
+      (hold) => hold.endBody && hold.except === job && `${hold.reason}/`.includes(`${job.label}${path}/`),
+    );
   if (job.isCancelled) model.reached('a step is asked for after a cancel');
   const promise = watch(app, line, 'step', hasUnwound, () => line.ctx.step(name, body));
   const check = (value: unknown) => {
