@@ -92,6 +92,7 @@ describe('with a store', () => {
     await flush();
     expect(releases.map(({ state }) => state)).toEqual(['pending', 'pending']);
     expect(await supervisor.dispatch('job')).toMatchObject({ reason: 'paused' });
+    expect(supervisor.status()).toMatchObject({ state: 'paused', holds: [{ confirmed: true }] });
     await expect(hold.confirmed()).rejects.toMatchObject({
       code: 'HOLD_RELEASED',
       holds: [{ owner: 'operator' }],
@@ -249,6 +250,24 @@ describe('in a cluster', () => {
     script.host?.recheck();
     await clock.flush();
     expect(late.state).toBe('resolved');
+  });
+
+  test("G3: a delegate's hold names no other node's work as its blocker", async () => {
+    const { script, store } = scripted('a');
+    const { supervisor } = await started({ store });
+    script.elsewhere = [FAR_RUN];
+    supervisor.acquire('first');
+    supervisor.control('pause', () => true);
+    supervisor.acquire('second');
+    expect(supervisor.status().blockers).toMatchObject([{ name: 'first' }]);
+  });
+
+  test('G3: the store can ask what blocks a hold here', async () => {
+    const { script, store } = scripted('a');
+    const { supervisor } = await started({ store });
+    await supervisor.pause().confirmed();
+    const [{ hold }] = script.changes;
+    expect([script.host?.blockersOf(hold.key), script.host?.blockersOf('unknown')]).toEqual([[], undefined]);
   });
 
   test('G3: a hold is no longer confirmed once its release is on its way', async () => {

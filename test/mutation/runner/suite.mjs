@@ -4,7 +4,8 @@ import { compileFunction } from 'node:vm';
 import { build } from 'esbuild';
 import { createCollector } from './collector.mjs';
 
-const SLOW_AND_BESIDE_THE_POINT = /^errors of |ai package|delegates past its limit|million characters/;
+const SLOW_AND_BESIDE_THE_POINT =
+  /^errors of |ai package|delegates past its limit|million characters|^mistakes are coded/;
 
 const testsIn = (folder) =>
   readdirSync(folder)
