@@ -84,6 +84,8 @@ function follow(sketch: Sketch<World>): void {
 /** The handler ends. The first failure is tried again, and the second is not. */
 const end = (throws: boolean) => (sketch: Sketch<World>) => {
   const { world } = sketch;
+  // A run's failure is judged by user code, which must find the attempt closed.
+  if (throws && sketch.state.machine.id === 'run') sketch.send('returned');
   const hasFailed = world.signal ? world.signal === 'timeout' : throws && world.line !== 'step';
   Object.assign(world, {
     line: 'none',
