@@ -94,9 +94,9 @@ export class Holds {
     this.#lift(hold);
   }
 
-  /** A hold on a run has nothing left to cover once that run has settled. An interrupted one may come back, though. */
-  runSettled(id: string, outcome?: Outcome): void {
-    if (outcome?.status === 'interrupted') return;
+  /** A hold on a run has nothing left to cover once that run has settled. An interrupted one, or a job, may come back. */
+  runSettled(id: string, run?: { outcome: Outcome | undefined; isRetriedElsewhere: boolean }): void {
+    if (run?.outcome?.status === 'interrupted' || run?.isRetriedElsewhere) return;
     for (const hold of [...this.kernel.coverage.withReach(`run:${id}`)]) {
       if (hold.kind === 'owned') void this.release(hold, 'lapsed');
     }

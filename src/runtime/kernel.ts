@@ -157,7 +157,7 @@ export class Kernel implements Host, SupervisorHost {
     this.registry.delete(run);
     this.registry.rememberSettled(run);
     this.remembering.delete(run);
-    if (this.coverage.all.size > 0) this.holds.runSettled(run.id, run.outcome);
+    if (this.coverage.all.size > 0) this.holds.runSettled(run.id, run);
     this.events.emit('run.settled', { runId: run.id, task: run.name, outcome });
     if (this.registry.runs.size === 0) this.workEnded();
   }

@@ -28,7 +28,7 @@ export function pause(kernel: Kernel, options: PauseOptions = {}, fixedScope?: S
   const hold = holds.takeOwned({ ...options, owner: options.owner ?? DEFAULT_OWNER, scope });
   if (scope && 'run' in scope) {
     const run = kernel.registry.findRun(scope.run);
-    if (run?.state.isFinal) holds.runSettled(run.id, run.outcome);
+    if (run?.state.isFinal) holds.runSettled(run.id, run);
   }
   return {
     confirmed: async (wait) =>
