@@ -159,7 +159,7 @@ export class LineContext implements WorkerContext {
   }
 
   get whilePaused(): Context['whilePaused'] {
-    return (options, body) =>
+    return (options = {}, body) =>
       quietly(this.#line.attempt.activity.host.whilePaused(this.#line, options, body));
   }
 

@@ -51,7 +51,7 @@ export function createSupervisor(options: SupervisorOptions = {}): Supervisor {
       }),
     pause: (options) => pause(kernel, options),
     resume: async (owner, scope) => resume(kernel, owner, scope),
-    async whilePaused(options, body) {
+    async whilePaused(options = {}, body) {
       checkWhilePaused(kernel, options, body);
       return kernel.turns.forSupervisor(options, body);
     },

@@ -76,7 +76,7 @@ describe('G9: a body runs alone', () => {
   test('a body that throws is released', async () => {
     const { supervisor } = await started();
     const failure = new Error('disk');
-    await expect(supervisor.whilePaused({}, () => Promise.reject(failure))).rejects.toBe(failure);
+    await expect(supervisor.whilePaused(undefined, () => Promise.reject(failure))).rejects.toBe(failure);
     expect(supervisor.status().holds).toEqual([]);
   });
 
