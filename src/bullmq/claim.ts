@@ -13,6 +13,8 @@ import type { SetAside } from './set-aside.js';
 
 /** How long a job waits after a veto or a full queue, and between tries of a write. */
 const LATER_MS = { job: 1000, write: 250 };
+/** A handler throws one of these when it has moved its job itself. */
+const MOVED = ['DelayedError', 'WaitingError', 'WaitingChildrenError'] as const;
 const codec = createCodec({});
 const DONE = Promise.resolve();
 
@@ -38,7 +40,7 @@ export class Claim implements Ledger {
   readonly id: string;
   readonly token: string;
   run: Run | undefined;
-  /** The job went back, with no attempt spent. */
+  /** The job went back, with no attempt spent, or its handler has moved it. */
   isReturned = false;
   #task = '';
   #isLost = false;
@@ -78,7 +80,9 @@ export class Claim implements Ledger {
     if (ending.status === 'completed') return ending.value;
     if (ending.status === 'cancelled') throw new UnrecoverableError(cancelMessage(ending.reason));
     if (ending.status === 'interrupted') return this.#giveBack('now');
-    throw ending.error instanceof Error ? ending.error : new Error(messageOf(ending.error));
+    const error = ending.error instanceof Error ? ending.error : new Error(messageOf(ending.error));
+    this.isReturned = MOVED.some((name) => error.name === name || error instanceof this.desk.bullmq[name]);
+    throw error;
   }
 
   /** Called once BullMQ has done with the job. */
@@ -86,6 +90,7 @@ export class Claim implements Ledger {
     if (this.#leftMarks && this.run?.outcome?.status === 'completed') {
       await this.desk.records.forget(this.id).catch(this.desk.report);
     }
+    if (this.job.finishedOn) this.#endHolds();
     this.#recorded?.();
   }
 
@@ -153,6 +158,14 @@ export class Claim implements Ledger {
     return new Promise((resolve) => {
       this.#recorded = resolve;
     });
+  }
+
+  /** A hold on the job's run lasts through its attempts, until BullMQ has finished the job. */
+  #endHolds(): void {
+    const { kernel, queue } = this.desk;
+    if (this.run) this.run.isRetriedElsewhere = false;
+    if (kernel.coverage.all.size === 0 || this.run?.state.isFinal === false) return;
+    kernel.turn.run(() => kernel.holds.runSettled(`${queue}:${this.id}`));
   }
 
   async #runJob(): Promise<Outcome | GoesBack> {

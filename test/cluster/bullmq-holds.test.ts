@@ -1,3 +1,5 @@
+import { DelayedError } from 'bullmq';
+import { jobOf } from 'holdfast/bullmq';
 import { describe, expect, it } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
 import { latch } from '../support/harness.js';
@@ -157,6 +159,21 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
       ),
     );
     expect(early).toContain(true);
+  });
+
+  it('G7: a handler that moves its own job makes no other job run twice', async () => {
+    const { node, addMany, completed } = queueOn(redis);
+    const finished = [];
+    const postponing = async ({ n }, ctx) => {
+      const job = jobOf(ctx);
+      if (job.attemptsStarted > 1) return void finished.push(n);
+      await job.moveToDelayed(Date.now(), job.token);
+      throw new DelayedError();
+    };
+    const a = await node('a', { concurrency: 100, tasks: { postponing } });
+    await addMany('postponing', 30);
+    await completed(30);
+    expect([finished.length, a.errors]).toEqual([30, []]);
   });
 
   it('a parent that waits for a held child leaves room for other jobs', async () => {
