@@ -1,6 +1,6 @@
 import { HoldfastError } from '../base/errors.js';
 import type { HoldInfo, Scope } from '../base/vocabulary.js';
-import { connectCluster } from '../redis/operator.js';
+import { openCluster } from '../redis/operator.js';
 import { ownedKeyOf } from '../runtime/standing-hold.js';
 import { Failure, failure, wireOf } from './failure.js';
 import { type Patience, systemTime, type Target } from './target.js';
@@ -9,7 +9,7 @@ const REPORT_EVERY_MS = 250;
 
 /** A cluster, through its Redis. */
 export async function redisTarget(where: { url: string; name: string; leaseMs: number }): Promise<Target> {
-  const cluster = await connectCluster(where);
+  const { cluster, link } = await openCluster(where);
   const holds = async () => (await cluster.status()).holds;
   const isOf = (owner: string, scope: Scope | undefined) => (hold: HoldInfo) =>
     ownedKeyOf(hold.owner, hold.scope) === ownedKeyOf(owner, scope);
@@ -32,10 +32,18 @@ export async function redisTarget(where: { url: string; name: string; leaseMs: n
     flag: '--redis',
     status: cluster.status,
     async pause(options, patience) {
+      const since = Date.now();
       const hold = await cluster.pause(options);
       if (patience) await hold.confirmed({ timeoutMs: patience.timeoutMs }).finally(reportBlockers(patience));
       const info = (await holds()).find(isOf(options.owner ?? 'operator', options.scope));
-      if (!info) throw failure('HOLD_RELEASED', 'The hold has ended already.');
+      if (!info) {
+        // Of holds that have ended, only one that ended with its run is confirmed.
+        await hold.confirmed({ timeoutMs: 0 }).catch(() => {
+          throw failure('HOLD_RELEASED', 'The hold has ended already.');
+        });
+        const { owner = 'operator', reason, mode = 'park', scope } = options;
+        return { owner, ...(reason && { reason }), mode, ...(scope && { scope }), since, confirmed: true };
+      }
       if (patience && !info.confirmed) throw failure('PAUSE_TIMEOUT', 'The pause is no longer confirmed.');
       return info;
     },
@@ -52,8 +60,9 @@ export async function redisTarget(where: { url: string; name: string; leaseMs: n
       }),
     whilePaused(options, patience, body) {
       const stopReporting = reportBlockers(patience);
-      // The client renews five times a lease, and fires the signal if it cannot. This covers its being frozen.
-      const goodUntil = () => systemTime() + where.leaseMs / 2;
+      // The client renews five times a lease, and fires the signal if it cannot. This covers its being frozen,
+      // also when it had been out of touch for a while before.
+      const goodUntil = () => systemTime() + Math.min(where.leaseMs / 2, link.trustedMs);
       return cluster
         .whilePaused({ ...options, timeoutMs: patience.timeoutMs }, ({ signal }) => {
           stopReporting();

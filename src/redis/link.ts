@@ -2,7 +2,8 @@ import { nanoid } from 'nanoid';
 import { HoldfastError } from '../base/errors.js';
 import type { Stopwatch } from '../base/stopwatch.js';
 import type { Blocker } from '../base/vocabulary.js';
-import type { StoredHold, StoredState, StoreHost } from '../runtime/store.js';
+import type { ClusterHost } from '../runtime/shared-holds.js';
+import type { StoredHold, StoredState } from '../runtime/store.js';
 import { Connection } from './connection.js';
 import { type Answer, type Errand, Exchange } from './exchange.js';
 import type { Change, NodeTerms } from './protocol.js';
@@ -59,7 +60,7 @@ export class Link {
   #endSelfHold: (() => void) | undefined;
 
   constructor(
-    private readonly host: StoreHost,
+    private readonly host: ClusterHost,
     private readonly terms: LinkTerms,
   ) {
     this.#reporter = terms.node && new Reporter(host, this.#session, () => this.stillnessChanged());
@@ -115,10 +116,13 @@ export class Link {
     });
   }
 
+  /** How much longer this process counts on its lease, and on its `whilePaused` holds. */
+  get trustedMs(): number {
+    return this.terms.leaseMs * TRUSTED_SHARE - (this.#leaseAge?.elapsedMs ?? Infinity);
+  }
+
   get #hasLease(): boolean {
-    return (
-      this.#phase === 'member' && (this.#leaseAge?.elapsedMs ?? Infinity) < this.terms.leaseMs * TRUSTED_SHARE
-    );
+    return this.#phase === 'member' && this.trustedMs > 0;
   }
 
   #mustHold(): boolean {
@@ -198,10 +202,9 @@ export class Link {
     // The view comes first: judged against an older one, a hold whose mode was raised would pass as acknowledged.
     this.view = view;
     this.#leaseAge = view.age;
-    this.host.setHolds(view.toStored(this.#aheadMs));
+    this.host.setHolds(view.toStored(this.#aheadMs), view.lapsedKeys);
     clearTimeout(this.#lapse);
-    const trustedMs = this.terms.leaseMs * TRUSTED_SHARE - view.age.elapsedMs;
-    this.#lapse = setTimeout(() => this.host.recheck(), Math.max(trustedMs, 0) + 2).unref();
+    this.#lapse = setTimeout(() => this.host.recheck(), Math.max(this.trustedMs, 0) + 2).unref();
     this.host.recheck();
     this.#reporter?.carryOutCancels(view);
 

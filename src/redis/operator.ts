@@ -26,6 +26,11 @@ export interface ClusterClient extends Pick<Supervisor, 'resume' | 'whilePaused'
 
 /** Connects to a cluster that at least one node has joined, so that a misspelt name is never a confirmed pause. */
 export async function connectCluster(options: ClusterOptions): Promise<ClusterClient> {
+  return (await openCluster(options)).cluster;
+}
+
+/** With the link, for the command, which must know how much of its lease is left. */
+export async function openCluster(options: ClusterOptions): Promise<{ cluster: ClusterClient; link: Link }> {
   checkClusterOptions('connectCluster', options);
   const { url, name, leaseMs = DEFAULT_LEASE_MS } = options;
   const store = new RedisStore({ url, name, leaseMs, node: undefined });
@@ -36,7 +41,7 @@ export async function connectCluster(options: ClusterOptions): Promise<ClusterCl
   await supervisor.start();
   const { link } = store;
 
-  return {
+  const cluster: ClusterClient = {
     resume: supervisor.resume,
     whilePaused: supervisor.whilePaused,
     async status() {
@@ -56,6 +61,7 @@ export async function connectCluster(options: ClusterOptions): Promise<ClusterCl
       await supervisor.shutdown({ graceMs: 0, abortMs: 0 });
     },
   };
+  return { cluster, link };
 }
 
 async function evict(link: Link, name: string): Promise<void> {

@@ -53,7 +53,7 @@ export interface CancelRecord {
 /** A change with a `number` is applied once, however often it is sent. */
 export type Change = { readonly number?: number } & (
   | { readonly type: 'hold.put'; readonly hold: HoldPut }
-  | { readonly type: 'hold.delete'; readonly key: string }
+  | { readonly type: 'hold.delete'; readonly key: string; readonly hasLapsed: boolean }
   | { readonly type: 'value.put'; readonly key: string; readonly value: string }
   | ({ readonly type: 'cancel.put' } & CancelRecord)
   | { readonly type: 'cancel.delete'; readonly id: string }
@@ -99,6 +99,8 @@ export interface ClusterState {
   readonly nodes: readonly NodeRecord[];
   readonly reports: readonly Report[];
   readonly cancels: readonly CancelRecord[];
+  /** Holds that ended with their run, kept for a lease so that every process hears why. */
+  readonly lapsed: readonly { readonly key: string }[];
 }
 
 /** What the script returns. `values` alternates keys and JSON. */

@@ -5,7 +5,7 @@ export const MAX_NODES = 10_000;
 /** The braces keep a cluster's keys in one hash slot. Only `format` has no version, so that every version finds it. */
 export function keysOf(name: string, session: string) {
   const cluster = `holdfast:{${encodeURIComponent(name)}}`;
-  const parts = ['meta', 'holds', 'nodes', 'reports', 'cancels', 'values', `session:${session}`];
+  const parts = ['meta', 'holds', 'nodes', 'reports', 'cancels', 'lapsed', 'values', `session:${session}`];
   return {
     keys: [`${cluster}:format`, ...parts.map((part) => `${cluster}:v${FORMAT}:${part}`)],
     channel: `${cluster}:v${FORMAT}:changed`,
@@ -18,7 +18,7 @@ export function keysOf(name: string, session: string) {
  * Users' text passes through as JSON strings that the script does not open.
  */
 export const SYNC_SCRIPT = `
-local FORMAT, META, HOLDS, NODES, REPORTS, CANCELS, VALUES, SESSION = unpack(KEYS)
+local FORMAT, META, HOLDS, NODES, REPORTS, CANCELS, LAPSED, VALUES, SESSION = unpack(KEYS)
 local call, decode, encode = redis.call, cjson.decode, cjson.encode
 local request = decode(ARGV[1])
 local me, known = request.session, request.known
@@ -61,6 +61,7 @@ end
 -- Every put is a new revision, so no acknowledgement from before it counts.
 local function put(hold)
   local old = call('HGET', HOLDS, hold.key)
+  call('HDEL', LAPSED, hold.key)
   hold.revision = raise()
   hold.place = hold.revision
   hold.expiresAt = hold.expiresInMs and now + hold.expiresInMs
@@ -83,8 +84,10 @@ for key, hold in pairs(all(HOLDS)) do
     call('HSET', HOLDS, key, encode(hold))
   end
 end
-for id, cancel in pairs(all(CANCELS)) do
-  if cancel.expiresAt <= now then call('HDEL', CANCELS, id) end
+for _, notices in ipairs({ CANCELS, LAPSED }) do
+  for id, notice in pairs(all(notices)) do
+    if notice.expiresAt <= now then call('HDEL', notices, id) end
+  end
 end
 
 -- Redis has forgotten something. The process that knew the most puts it back.
@@ -109,6 +112,9 @@ for _, change in ipairs(request.changes) do
     if change.type == 'hold.put' then put(change.hold)
     elseif change.type == 'hold.delete' then
       if call('HDEL', HOLDS, change.key) == 1 then raise() end
+      if change.hasLapsed then
+        call('HSET', LAPSED, change.key, encode({ key = change.key, expiresAt = now + request.leaseMs }))
+      end
     elseif change.type == 'value.put' then call('HSET', VALUES, change.key, change.value)
     elseif change.type == 'cancel.put' then
       call('HSET', CANCELS, change.id, encode({ id = change.id, terms = change.terms, expiresAt = now + request.leaseMs }))
@@ -151,6 +157,6 @@ end
 local function list(key) return '[' .. table.concat(call('HVALS', key), ',') .. ']' end
 local head = encode({ generation = generation, epoch = epoch, now = now, doubtUntil = tonumber(call('HGET', META, 'doubtUntil')) })
 local state = head:sub(1, -2) .. ',"holds":' .. list(HOLDS) .. ',"nodes":' .. list(NODES)
-  .. ',"reports":' .. list(REPORTS) .. ',"cancels":' .. list(CANCELS) .. '}'
+  .. ',"reports":' .. list(REPORTS) .. ',"cancels":' .. list(CANCELS) .. ',"lapsed":' .. list(LAPSED) .. '}'
 return { 'ok', state, request.isJoining and call('HGETALL', VALUES) or {} }
 `;

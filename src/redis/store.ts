@@ -1,7 +1,8 @@
 import { hostname } from 'node:os';
 import { A } from '../base/check.js';
 import { HoldfastError, messageOf } from '../base/errors.js';
-import type { Cluster, Store, StoreChange, StoredState, StoreHost } from '../runtime/store.js';
+import type { ClusterHost } from '../runtime/shared-holds.js';
+import type { Cluster, Store, StoreChange, StoredState } from '../runtime/store.js';
 import { Link, type LinkTerms } from './link.js';
 import { checkClusterOptions, DEFAULT_LEASE_MS, type RedisStoreOptions } from './options.js';
 import type { Change } from './protocol.js';
@@ -29,7 +30,7 @@ export class RedisStore implements Store {
   readonly #terms: LinkTerms;
   readonly #numbers = new WeakMap<StoreChange, number>();
   #lastNumber = 0;
-  #opened: { readonly link: Link; readonly host: StoreHost } | undefined;
+  #opened: { readonly link: Link; readonly host: ClusterHost } | undefined;
 
   constructor(terms: LinkTerms) {
     this.#terms = terms;
@@ -47,7 +48,7 @@ export class RedisStore implements Store {
     return this.#opened.link;
   }
 
-  async open(host: StoreHost): Promise<StoredState> {
+  async open(host: ClusterHost): Promise<StoredState> {
     if (this.#opened) {
       throw new HoldfastError('STORE_LOCKED', 'This store belongs to another supervisor. Give each its own.');
     }
@@ -69,10 +70,10 @@ export class RedisStore implements Store {
   }
 
   #translate(change: StoreChange): Change[] {
-    const host = this.#opened?.host as StoreHost;
+    const host = this.#opened?.host as ClusterHost;
     const number = this.#numbers.get(change) ?? ++this.#lastNumber;
     this.#numbers.set(change, number);
-    if (change.type === 'hold.delete') return [{ ...change, number }];
+    if (change.type === 'hold.delete') return [{ ...change, number, hasLapsed: host.hasLapsed(change.key) }];
     if (change.type === 'hold.put') {
       const { kind, expiresAt } = change.hold;
       const leftMs = expiresAt === undefined ? undefined : Math.ceil(expiresAt - host.now());

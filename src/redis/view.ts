@@ -54,6 +54,11 @@ export class View {
     return this.state.now + this.age.elapsedMs;
   }
 
+  /** Holds that ended lately because their run settled. */
+  get lapsedKeys(): string[] {
+    return this.state.lapsed.map(({ key }) => key);
+  }
+
   /** How soon this view goes out of date by time alone. */
   get goodForMs(): number {
     const { holds, nodes, doubtUntil = 0, now } = this.state;

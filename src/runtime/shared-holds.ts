@@ -4,11 +4,19 @@ import type { Kernel } from './kernel.js';
 import type { StandingHold } from './standing-hold.js';
 import type { StoredHold, StoreHost } from './store.js';
 
+/** What a cluster's store needs besides. A hold that lapsed ended with its run, so it counts as confirmed. */
+export interface ClusterHost extends StoreHost {
+  setHolds(holds: readonly StoredHold[], lapsedKeys?: readonly string[]): void;
+  /** Whether the hold that this process is deleting has lapsed. */
+  hasLapsed(key: string): boolean;
+}
+
 /** Follows the holds that a store brings from other processes. */
 export class SharedHolds {
   /** Entry points that keep runs elsewhere. Each answers whether the run was its own and is now cancelled. */
   readonly cancellers = new Set<(runId: string, reason: string | undefined) => Promise<boolean>>();
   #listed: ReadonlyMap<string, StoredHold> | undefined;
+  #lapsedKeys: readonly string[] = [];
 
   constructor(private readonly kernel: Kernel) {}
 
@@ -21,12 +29,17 @@ export class SharedHolds {
     if (this.#listed) this.apply([...this.#listed.values()]);
   }
 
-  toHost(): StoreHost {
+  toHost(): ClusterHost {
     const { time, events, turn, votes, coverage, confirmations, registry, lifecycle, turns } = this.kernel;
     return {
       now: () => time.now(),
       report: (error) => events.report(error, 'store'),
-      setHolds: (holds) => turn.run(() => this.apply(holds)),
+      setHolds: (holds, lapsedKeys = []) =>
+        turn.run(() => {
+          this.#lapsedKeys = lapsedKeys;
+          this.apply(holds);
+        }),
+      hasLapsed: (key) => [...coverage.all].some((hold) => hold.key === key && hold.phase === 'lapsed'),
       blockersOf: (key) => this.#blockersOf(key),
       recheck: () => {
         votes.ask();
@@ -51,7 +64,12 @@ export class SharedHolds {
     const pending = this.#pendingByKey();
     const inForce = new Set([...coverage.all].map(({ key }) => key));
     this.#listed = new Map(listed.map((terms) => [terms.key, terms]));
+    const first = holds.find(listed.find(({ kind }) => kind === 'exclusive')?.key ?? '');
+    const isCallerExposed = first?.except !== undefined && !first.isSealing;
     for (const terms of listed) {
+      // A call that is behind a handler's must not abort that handler, or it would lose its place each time (G10).
+      const isBehind = terms.kind === 'exclusive' && !inForce.has(terms.key);
+      if (isCallerExposed && isBehind && terms.mode === 'abort') continue;
       // A hold that was resumed before it was heard of is in force until the store has forgotten it, like any other.
       if (pending.get(terms.key) === 'hold.delete' && inForce.has(terms.key)) continue;
       const known = holds.find(terms.key);
@@ -66,7 +84,7 @@ export class SharedHolds {
         continue;
       // This process's own work stays held until its body has ended.
       if (hold.lost) this.#lose(hold, 'the cluster no longer has it');
-      else holds.forget(hold);
+      else holds.forget(hold, this.#lapsedKeys.includes(hold.key) ? 'lapsed' : 'released');
     }
     const placeOf = (hold: StandingHold) => (hold.isSealing ? -1 : (places.get(hold.key) ?? listed.length));
     coverage.exclusives.sort((a, b) => placeOf(a) - placeOf(b));

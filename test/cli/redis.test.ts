@@ -1,6 +1,10 @@
+import { once } from 'node:events';
 import { redisStore } from 'holdfast/redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
+import { redisTarget } from '../../src/cli/redis-target.js';
+import { systemTime } from '../../src/cli/target.js';
+import { startProxy } from '../cluster/proxy.js';
 import { launch } from '../console/child.js';
 import { until } from '../console/tmux.js';
 import { startRedis } from '../support/redis.js';
@@ -37,6 +41,41 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
     expect(await nodes[0].supervisor.dispatch('nap')).toMatchObject({ reason: 'paused' });
     expect(await asJson(ask('resume', '--json'))).toEqual({ code: 0, released: true, holds: [] });
     await until(() => expect(states()).toEqual(['running', 'running']));
+  });
+
+  test('a drain of one run is confirmed when that run ends', async () => {
+    const { nodes, start } = await cluster('a');
+    const run = await nodes[0].begin('save');
+    const { says, ended } = start('pause', '--run', run.id, '--mode', 'drain', '--timeout', '10m');
+    await says('run save in write on a');
+    nodes[0].saved.open();
+    expect((await ended).code).toBe(0);
+  });
+
+  test('G9: exec vouches for its command only as far as its latest renewal reaches', async () => {
+    const { redis } = await cluster('a');
+    const proxy = await startProxy(redis.port);
+    onTestFinished(proxy.close);
+    const leaseMs = 4000;
+    const target = await redisTarget({
+      url: redis.url.replace(redis.port, new URL(proxy.url).port),
+      name: 'mail',
+      leaseMs,
+    });
+    onTestFinished(target.close);
+    let overrunMs = Number.NaN;
+    const turn = target.whilePaused(
+      {},
+      { timeoutMs: 30_000, onWaiting() {} },
+      async ({ signal, goodUntil }) => {
+        proxy.unplug();
+        const leaseEnd = systemTime() + leaseMs;
+        await once(signal, 'abort');
+        overrunMs = goodUntil() - leaseEnd;
+      },
+    );
+    await expect(turn).rejects.toMatchObject({ code: 'HOLD_LOST' });
+    expect(overrunMs).toBeLessThan(0);
   });
 
   test('--node pauses one node, and cancel finds a run on any', async () => {

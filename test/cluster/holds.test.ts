@@ -189,6 +189,32 @@ describe.skipIf(lacksProgram('redis-server'))('shared holds', () => {
     expect(await Promise.all(nodes.map(({ supervisor }) => supervisor.run('backup')))).toEqual([1, 1, 1, 1]);
   });
 
+  it('G10: a handler that is first in line is not aborted by a call that is behind it', async () => {
+    const fleet = fleetOn(redis);
+    const order = [];
+    const terms = { ...PATIENTLY, mode: 'abort' };
+    const backup = (_, ctx) => ctx.whilePaused(terms, () => void order.push('handler'));
+    const [a, operator] = [await fleet.node('a', { tasks: { backup } }), await fleet.operator()];
+    const { token } = a.supervisor.acquire('request');
+    const first = a.supervisor.run('backup');
+    await eventually(async () => expect((await operator.status()).holds).toHaveLength(1));
+    const behind = operator.whilePaused(terms, () => void order.push('operator'));
+    await eventually(async () => expect((await operator.status()).holds).toHaveLength(2));
+    // Any write brings back the holds.
+    await a.supervisor.resume('nobody');
+    token.release();
+    await Promise.all([first, behind]);
+    expect(order).toEqual(['handler', 'operator']);
+  });
+
+  it('G10: handlers on different nodes that all want a turn in abort mode each get one', async () => {
+    const fleet = fleetOn(redis);
+    const body = countingBody();
+    const backup = (_, ctx) => ctx.whilePaused({ ...PATIENTLY, mode: 'abort' }, body);
+    const nodes = await Promise.all(['a', 'b', 'c'].map((name) => fleet.node(name, { tasks: { backup } })));
+    expect(await Promise.all(nodes.map(({ supervisor }) => supervisor.run('backup')))).toEqual([1, 1, 1]);
+  });
+
   it("G9: a cancel on another node waits for the body's end", async () => {
     const { a, b } = await pair();
     const { run, first } = await b.busy();
