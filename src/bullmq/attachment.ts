@@ -162,11 +162,7 @@ export class Attachment {
   /** A child runs on its parent's node, and its result travels with the job as a step's does. */
   #keepResultOf({ parent, childKey, outcome }: Run): void {
     if (!(parent instanceof Run) || childKey === undefined || outcome?.status !== 'completed') return;
-    try {
-      void this.#claimOf(parent)?.stepped(parent, childKey, outcome.value);
-    } catch (error) {
-      this.#report(error);
-    }
+    this.#claimOf(parent)?.keepIfStorable(parent, childKey, outcome.value);
   }
 
   #claimOf(run: Run | undefined): Claim | undefined {

@@ -120,7 +120,21 @@ export class Claim implements Ledger {
 
   began(): undefined {}
 
-  rested(): void {}
+  /** The job is going back. Two that ran their `whilePaused` bodies again could abort each other for ever. */
+  rested(run: Run): void {
+    for (const [path, value] of run.steps ?? []) {
+      if (path.includes('/#whilePaused:')) this.keepIfStorable(run, path, value);
+    }
+  }
+
+  /** For results that no call waits to have stored. One that cannot be is reported, and made again elsewhere. */
+  keepIfStorable(run: Run, path: string, value: unknown): void {
+    try {
+      void this.stepped(run, path, value);
+    } catch (error) {
+      this.desk.report(error);
+    }
+  }
 
   stepped(_run: Run, path: string, value: unknown): Promise<void> {
     const text = codec.encode(value, 'result');

@@ -187,6 +187,23 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
     await until(parent, 'completed');
   });
 
+  it('G6: a whilePaused body that finished does not run again when an abort sends its job back', async () => {
+    const { queue, node, until } = queueOn(redis);
+    const [reached, end] = [latch(), latch()];
+    let bodies = 0;
+    const backup = async (_, ctx) => {
+      const value = await ctx.whilePaused(PATIENTLY, () => ++bodies);
+      reached.open();
+      await ctx.wait(end.promise);
+      return value;
+    };
+    const a = await node('a', { tasks: { backup } });
+    const job = await queue.add('backup', {});
+    await reached.promise;
+    await a.supervisor.whilePaused({ ...PATIENTLY, mode: 'abort' }, () => end.open());
+    expect(await until(job, 'completed')).toMatchObject({ returnvalue: 1, attemptsStarted: 2 });
+  });
+
   it("a job's handler can take its turn at whilePaused among other jobs", async () => {
     const { queue, node, addMany, until, completed } = queueOn(redis);
     const tasks = {
