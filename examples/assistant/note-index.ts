@@ -51,15 +51,19 @@ export function searchNotes(db: Db, question: string, count: number): Passage[] 
   const telling = tellingWordsOf(question);
   const words = [...new Set(telling.length > 0 ? telling : wordsOf(question))].slice(0, MOST_TERMS);
   if (words.length === 0) return [];
-  const terms = words.map((word) => `"${word}"`);
-  const neighbours = words.slice(1).map((word, at) => `"${words[at]} ${word}"`);
+  // Words that stand together in the question count again together, so "retry after" is more than "retry".
+  const typed = wordsOf(question).slice(0, MOST_TERMS);
+  const pairs = typed.flatMap((word, at) =>
+    words.includes(word) && typed[at + 1] ? `${word} ${typed[at + 1]}` : [],
+  );
+  const terms = [...new Set([...words, ...pairs])].map((term) => `"${term}"`);
   // BM25 alone lets one repeated word win, so it is weighed by how many of the question's words a passage has.
   const found = db.all<Passage & { score: number }>(
     `WITH hits AS MATERIALIZED (SELECT rowid AS id, -bm25(search, 2, 1) AS bm25 FROM search WHERE search MATCH ?),
        cover AS (SELECT search.rowid AS id, count(*) AS terms FROM json_each(?) CROSS JOIN search WHERE search MATCH value GROUP BY 1)
      SELECT path, line, heading, text, bm25 * terms AS score FROM hits JOIN cover USING (id) JOIN passages USING (id)
      ORDER BY score DESC, path, line LIMIT ?`,
-    [...terms, ...neighbours].join(' OR '),
+    terms.join(' OR '),
     JSON.stringify(terms),
     count,
   );

@@ -1,7 +1,7 @@
 // The little that the assistant knows about language without a model.
 
 const COMMON = new Set(
-  `a about after all also am an and any are as at be because been before but by can could d did do does doing for from get
+  `a about after all also am an and any are as at be because been before but by can could d did do does doing each every for from get
   had has have he her here him his how i if in into is it its just know ll m many me mean much my need no not note notes of on
   only or our please re s say she should show so some t tell than that the their them then there these they this those to up
   us ve was we were what when where which who why will with would you your`.split(/\s+/),
