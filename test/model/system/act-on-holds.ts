@@ -67,7 +67,7 @@ export function awaitConfirmation(app: App, hold: ModelHold, timeoutMs: number):
     hold.isConfirmed = true;
     // A cancel may have come since the promise was resolved. `checkClaims` judges those.
     const moving = restless(model, hold).find(
-      (attempt) => !attempt.signal.aborted && model.phase !== 'stopped',
+      (attempt) => !attempt.signal.aborted && (attempt.isBusy || model.now < model.stopBy),
     );
     model.require(
       !moving,

@@ -136,8 +136,9 @@ export function afterRestart(app: App): () => void {
       model.require(handle, 'G10', `the accepted run ${run.label} was lost in the crash`);
       void handle?.settled.then((outcome) => {
         if (app.isDead || run.outcome) return;
-        // A cancel is stored at once, so the model hears of these outcomes in no particular order.
+        // A cancel or a parent's result is stored at once, so the model hears of these in no particular order.
         run.isInDoubt ||= run.lineage.some((each) => each.isCancelled);
+        run.isInDoubt ||= model.unsettled.some((each) => each.parent === run);
         settled(model, run, outcome);
       });
     }
