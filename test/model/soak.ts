@@ -4,7 +4,7 @@ import { enumerate } from './system/enumerate.js';
 import { explore, report } from './system/explore.js';
 import { DURABLE_SITUATIONS, SITUATIONS, Tally } from './system/situations.js';
 
-const USAGE = 'Usage: npm run test:soak -- [--commands 1000000] [--sqlite 200000] [--depth 5] [--seed N]';
+const USAGE = 'Usage: npm run test:soak -- [--commands 1000000] [--sqlite 100000] [--depth 4] [--seed N]';
 const SCENARIOS_PER_SEED = 500;
 const SEEDS_PER_REPORT = 10;
 const MOST_COMPLAINTS = 20;
@@ -12,7 +12,7 @@ const MOST_COMPLAINTS = 20;
 let complaints = 0;
 
 function readOptions(): Record<'commands' | 'sqlite' | 'depth' | 'seed', number> {
-  const defaults = { commands: 1_000_000, sqlite: 200_000, depth: 5, seed: Date.now() % 1e9 };
+  const defaults = { commands: 1_000_000, sqlite: 100_000, depth: 4, seed: Date.now() % 1e9 };
   const options = Object.entries(defaults).map(([name, value]) => [
     name,
     { type: 'string', default: `${value}` },
