@@ -197,7 +197,7 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
     this.attempt?.root.fire(interrupted(this.subject));
   }
 
-  protected cancelChildren(): void {
+  cancelChildren(): void {
     for (const child of this.children?.values() ?? []) child.cancel(this.cancelReason ?? 'its parent ended');
   }
 

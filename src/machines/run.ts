@@ -23,6 +23,7 @@ export const RUN_EFFECTS = [
   'recordResult',
   'recordCancelled',
   'recordInterrupted',
+  'cancelChildren',
   'settle',
 ] as const;
 
@@ -173,7 +174,10 @@ export const runMachine = setup({
         completed: { entry: 'recordResult', on: settlesAs('completed') },
         failed: { entry: 'recordResult', on: settlesAs('failed') },
         cancelled: { entry: 'recordCancelled', on: settlesAs('cancelled') },
-        interrupted: { entry: 'recordInterrupted', on: settlesAs('interrupted') },
+        interrupted: {
+          entry: 'recordInterrupted',
+          on: { ...settlesAs('interrupted'), cancel: { actions: 'cancelChildren' } },
+        },
       },
     },
     completed: { type: 'final', entry: 'settle' },

@@ -1,4 +1,4 @@
-import type { Activity, ActivityState } from '../actors/activity.js';
+import { type Activity, type ActivityState, blocks } from '../actors/activity.js';
 import type { Attempt } from '../actors/attempt.js';
 import type { Kernel } from './kernel.js';
 import type { ReadyQueue } from './ready-queue.js';
@@ -34,6 +34,8 @@ export class Gate {
       this.queue.setSlot(activity, false);
       this.schedule();
     }
+    if (activity.children && blocks(activity.state, 'drain') && !blocks(from, 'drain'))
+      this.#unshelveChildren(activity);
     if (is.ready && !from.is.ready) {
       this.queue.add(activity);
       this.schedule();
@@ -108,6 +110,16 @@ export class Gate {
     if (activity.attempt !== attempt) return;
     if (!activity.isFree) activity.tell('withdraw');
     attempt.begin();
+  }
+
+  /** A drain that barred a child while its parent was between attempts now waits for both. */
+  #unshelveChildren({ children }: Activity): void {
+    for (const child of children?.values() ?? []) {
+      if (!child.shelf?.delete(child)) continue;
+      child.shelf = undefined;
+      this.queue.add(child);
+      this.schedule();
+    }
   }
 
   #shelve(activity: Activity): void {

@@ -151,3 +151,44 @@ test("G6: an abort that a vote at the handler's end brings on discards nothing",
   supervisor.on('hold.taken', () => supervisor.pause({ mode: 'abort' }));
   expect((await begin('job')).status().state).toBe('withheld');
 });
+
+const family = {
+  top: (_, ctx) => ctx.run('middle'),
+  middle: (_, ctx) => Promise.all([ctx.run('bottom'), ctx.sleep(5)]),
+  bottom: (_, ctx) => ctx.sleep(10),
+};
+
+test('G10: a drain lets a child through again once its parent is back from a retry wait', async () => {
+  const failOnce = (ctx) => ctx.sleep(5).then(() => ctx.attempt > 1 || Promise.reject(new Error('once')));
+  const middle = {
+    retry: { attempts: 2 },
+    handler: (_, ctx) => Promise.all([ctx.run('bottom'), failOnce(ctx)]),
+  };
+  const { supervisor, begin, clock } = await started({ tasks: { ...family, middle } });
+  await begin('top');
+  await clock.flush();
+  const drained = watch(supervisor.pause({ mode: 'drain' }).confirmed());
+  const aborted = supervisor.pause({ mode: 'abort', scope: { task: 'bottom' } });
+  await clock.advance(5);
+  await aborted.release();
+  await clock.advance(4000);
+  expect([drained.state, supervisor.status().runs.completed]).toEqual(['resolved', 3]);
+});
+
+test('G8: a cancel passes through a child that shutdown has interrupted', async () => {
+  const go = latch();
+  const bottom = (_, ctx) => go.promise.then(ctx.checkpoint);
+  const { supervisor, begin, flush } = await started({ tasks: { ...family, bottom } });
+  const top = await begin('top');
+  await flush();
+  await flush();
+  const [, middle, last] = supervisor.getRuns();
+  void supervisor.shutdown();
+  middle.pause();
+  await flush();
+  expect(middle.status().state).toBe('settling');
+  top.cancel();
+  expect(last.status().state).toBe('cancelling');
+  go.open();
+  expect((await top.settled).status).toBe('cancelled');
+});
