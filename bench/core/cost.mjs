@@ -45,7 +45,7 @@ const costs = await alternate(
       return microsEach(RUNS, () => Effect.runPromise(program));
     },
   },
-  9,
+  7,
 );
 
 console.log(`An empty task, ${RUNS} runs, ${CONCURRENCY} at a time`);

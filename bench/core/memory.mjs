@@ -1,6 +1,8 @@
 import { createSupervisor } from 'holdfast';
 import { figure, target } from '../report.mjs';
 
+const ignore = () => {};
+
 async function heap() {
   await new Promise(setImmediate);
   globalThis.gc();
@@ -19,7 +21,7 @@ async function kilobytesEach(count, isPaused) {
   if (isPaused) supervisor.pause();
   const before = await heap();
   for (let index = 0; index < count; index++)
-    supervisor.run('task', index, { whenPaused: 'queue' }).catch(() => {});
+    supervisor.run('task', index, { whenPaused: 'queue' }).catch(ignore);
   while (!isPaused && begun < count) await new Promise(setImmediate);
   const after = await heap();
   await supervisor.shutdown({ graceMs: 0, abortMs: 0 });

@@ -1,5 +1,5 @@
 import { createSupervisor } from 'holdfast';
-import { alternate, figure, microsEach, target } from '../report.mjs';
+import { alternate, figure, median, microsEach, target } from '../report.mjs';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
@@ -11,7 +11,7 @@ async function withSupervisor(options, measure) {
   return sample;
 }
 
-async function compare(title, [smallName, small], [largeName, large], rounds = 7) {
+async function compare(title, [smallName, small], [largeName, large], rounds = 3) {
   const costs = await alternate({ small, large }, rounds);
   console.log(title);
   figure(smallName, costs.small, 'µs');
@@ -19,7 +19,18 @@ async function compare(title, [smallName, small], [largeName, large], rounds = 7
   target('ratio', costs.large / costs.small, 2);
 }
 
-const sized = (measure, ...counts) => counts.map((count) => [String(count), () => measure(count)]);
+/** The small case is repeated, so that it too is measured warm and does not flatter the ratio. */
+function sized(measure, small, large) {
+  const repeated = async () => {
+    const samples = [];
+    for (let repeat = 0; repeat < 7; repeat++) samples.push(await measure(small));
+    return median(samples);
+  };
+  return [
+    [String(small), repeated],
+    [String(large), () => measure(large)],
+  ];
+}
 
 const queued = (count) =>
   withSupervisor({ concurrency: 16, tasks: { async task() {} } }, (supervisor) =>
@@ -30,7 +41,7 @@ const queued = (count) =>
     }),
   );
 await compare('Cost per run, by runs queued at once, 10 priorities', ...sized(queued, 10_000, 100_000));
-await compare('The same, to a million', ...sized(queued, 10_000, 1_000_000), 3);
+await compare('The same, to a million', ...sized(queued, 10_000, 1_000_000), 1);
 
 /** `count` runs that have all begun, and wait until they are let go. */
 function liveRuns(count) {
@@ -78,7 +89,7 @@ await compare(
   'Cost per run beside scoped holds',
   ['none', () => besideHolds(0)],
   ['1,000 holds over 100,000 queued runs', () => besideHolds(1000)],
-  5,
+  3,
 );
 
 /** Pauses runs that are each one step from a safe point, then releases them. */

@@ -1,19 +1,20 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { StateMachine } from 'xstate';
 import { root } from '../run.mjs';
 import { cached } from './cache.mjs';
 import { graphOf } from './graph.mjs';
 import { layOut } from './layout.mjs';
 import { svgOf } from './svg.mjs';
 
-/** Every machine that a module in `src/machines` or `dist/machines` exports. */
+/** Every machine that a module in `src/machines` or `dist/machines` makes. */
 export async function machinesIn(folder) {
   const home = join(root, folder, 'machines');
   const files = readdirSync(home).filter((file) => /(?<!\.d)\.[jt]s$/.test(file));
   const modules = await Promise.all(files.map((file) => import(pathToFileURL(join(home, file)).href)));
-  return modules.flatMap(Object.values).filter((value) => value instanceof StateMachine);
+  return modules
+    .flatMap(Object.entries)
+    .flatMap(([name, create]) => (/^create\w+Machine$/.test(name) ? create() : []));
 }
 
 async function draw(machine, { withActions, shape }) {

@@ -59,7 +59,15 @@ export class Chart<Tag extends string = string> {
   readonly #states = new Map<string, State<Tag>>();
   #initial: State<Tag> | undefined;
 
-  constructor(readonly machine: AnyStateMachine) {}
+  #machine: AnyStateMachine | undefined;
+
+  /** The machine is made on first use, since that takes longer than the rest of an import. */
+  constructor(private readonly createMachine: () => AnyStateMachine) {}
+
+  get machine(): AnyStateMachine {
+    this.#machine ??= this.createMachine();
+    return this.#machine;
+  }
 
   get initial(): State<Tag> {
     this.#initial ??= this.#intern(initialTransition(this.machine)[0]);

@@ -7,7 +7,7 @@ import {
   type ConsoleEffect,
   type ConsoleEvent,
   type ConsoleTag,
-  consoleMachine,
+  createConsoleMachine,
 } from '../machines/console.js';
 import { Chart, type State } from './chart.js';
 import { Driver } from './driver.js';
@@ -27,7 +27,7 @@ export interface ConsoleHost {
   readonly watchers: Iterable<(driver: Driver<string, string>, from: State, event: string) => void>;
 }
 
-const chart = new Chart<ConsoleTag>(consoleMachine);
+const chart = new Chart<ConsoleTag>(createConsoleMachine);
 
 export class ConsoleDriver
   extends Driver<ConsoleEvent, ConsoleTag>

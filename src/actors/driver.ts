@@ -155,6 +155,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
     const actor = new DrivenActor(logicOf(this.chart.machine), options);
     spawning = outer;
     actor.driver = this;
+    if (!options.parent) keepNoRoll(actor);
     this.#actor = actor;
     this.turn.observe(start, actor);
     return actor;
@@ -167,4 +168,12 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
 function start(actor: DrivenActor): void {
   actor.deliver(undefined);
+}
+
+/**
+ * XState lists every actor of a system in a map that it never reads. V8 keeps a busy map's old tables alive until a full
+ * collection, and with them every finished actor, which made each minor collection take over 10 ms.
+ */
+function keepNoRoll({ system }: DrivenActor): void {
+  Object.assign(system, { _register: (sessionId: string) => sessionId });
 }

@@ -1,6 +1,6 @@
 import { Countdown } from '../base/clock.js';
 import type { Outcome, Result } from '../base/vocabulary.js';
-import { type RunEffect, type RunFact, runMachine } from '../machines/run.js';
+import { createRunMachine, type RunEffect, type RunFact } from '../machines/run.js';
 import type { WorkerTag } from '../machines/worker.js';
 import { Activity, type ActivityEvent, type ActivityState } from './activity.js';
 import type { Attempt } from './attempt.js';
@@ -19,7 +19,7 @@ export interface TaskPlan {
 
 type Answer = (valueOrError: unknown) => void;
 
-const chart = new Chart<WorkerTag>(runMachine);
+const chart = new Chart<WorkerTag>(createRunMachine);
 
 export class Run extends Activity implements Record<RunFact, boolean>, Record<RunEffect, () => void> {
   key: string | undefined;

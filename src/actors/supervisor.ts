@@ -2,11 +2,11 @@ import { type ActorOptions, type AnyActorLogic, type AnyEventObject, toObserver 
 import type { Turn } from '../base/turn.js';
 import type { RefusalReason } from '../base/vocabulary.js';
 import {
+  createSupervisorMachine,
   type SupervisorEffect,
   type SupervisorEvent,
   type SupervisorFact,
   type SupervisorTag,
-  supervisorMachine,
 } from '../machines/supervisor.js';
 import { Chart, type State } from './chart.js';
 import { contained, Driver, type Inspect } from './driver.js';
@@ -25,7 +25,7 @@ export interface SupervisorHost {
   requestOfSupervisor(event: AnyEventObject): void;
 }
 
-const chart = new Chart<SupervisorTag>(supervisorMachine);
+const chart = new Chart<SupervisorTag>(createSupervisorMachine);
 
 export class SupervisorDriver
   extends Driver<SupervisorEvent, SupervisorTag>

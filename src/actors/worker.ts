@@ -1,5 +1,10 @@
 import { nanoid } from 'nanoid';
-import { type WorkerEffect, type WorkerFact, type WorkerTag, workerMachine } from '../machines/worker.js';
+import {
+  createWorkerMachine,
+  type WorkerEffect,
+  type WorkerFact,
+  type WorkerTag,
+} from '../machines/worker.js';
 import { Activity } from './activity.js';
 import type { Attempt } from './attempt.js';
 import { Cause } from './cause.js';
@@ -18,7 +23,7 @@ export interface WorkerPlan {
 }
 
 const LONGEST_BACK_OFF_MS = 30_000;
-const chart = new Chart<WorkerTag>(workerMachine);
+const chart = new Chart<WorkerTag>(createWorkerMachine);
 
 export class Worker
   extends Activity

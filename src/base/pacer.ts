@@ -1,4 +1,4 @@
-const SLICE_MS = 5;
+const SLICE_MS = 4;
 /** A few calls that ran long are more often a cold start than a busy loop, and get longer. */
 const FEW_CALLS = 16;
 const FEW_CALLS_SLICE_MS = 50;

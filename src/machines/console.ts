@@ -42,92 +42,99 @@ const cancelling = {
   tags: 'cancelling',
 } as const;
 
-export const consoleMachine = chart.createMachine({
-  id: 'console',
-  initial: 'live',
-  states: {
-    live: {
-      type: 'parallel',
-      on: { shutdown: 'closed', quit },
-      states: {
-        terminal: {
-          initial: 'attached',
-          states: {
-            attached: { on: { pause: { target: 'paused', actions: 'releaseTerminal' } } },
-            paused: {
-              description: 'The terminal is given up and output is kept. The view goes on changing.',
-              tags: ['paused'],
-              on: { pause: { actions: 'ignore' }, resume: { target: 'attached', actions: 'takeTerminal' } },
-            },
-          },
-        },
-        view: {
-          initial: 'idle',
-          on: {
-            skip: { actions: 'cancelJobs' },
-            cancel: { actions: 'cancelJobs' },
-            interrupt: [
-              { guard: 'isArmed', ...quit },
-              { actions: ['cancelJobs', 'clearDraft', chart.raise({ type: 'arm' })] },
-            ],
-          },
-          states: {
-            idle: {
-              meta: { status: 'idle' },
-              on: { read: 'reading', stream: 'streaming', progress: 'progress' },
-            },
-            reading: { meta: { status: 'reading' }, tags: ['reading'], on: { submit: 'idle' } },
-            streaming: {
-              meta: { status: 'streaming' },
-              tags: ['busy'],
-              initial: 'waiting',
-              on: { finish: 'idle' },
-              states: {
-                waiting: { tags: ['spinner'], on: { ...cancellable, text: 'writing', advance: '#progress' } },
-                writing: { id: 'writing', on: { ...cancellable, advance: '#progress', retry: 'waiting' } },
-                cancelling,
-              },
-            },
-            progress: {
-              id: 'progress',
-              meta: { status: 'progress' },
-              tags: ['busy'],
-              initial: 'advancing',
-              on: { finish: 'idle' },
-              states: { advancing: { tags: ['bar'], on: { ...cancellable, text: '#writing' } }, cancelling },
-            },
-          },
-        },
-        question: {
-          description: 'Work may ask the person something, in any view.',
-          initial: 'none',
-          states: {
-            none: { on: { ask: { target: 'asking', actions: 'setDraftAside' } } },
-            asking: {
-              tags: ['asking'],
-              on: {
-                answered: { target: 'none', actions: 'restoreDraft' },
-                interrupt: { actions: 'dismissQuestion' },
+export const createConsoleMachine = () =>
+  chart.createMachine({
+    id: 'console',
+    initial: 'live',
+    states: {
+      live: {
+        type: 'parallel',
+        on: { shutdown: 'closed', quit },
+        states: {
+          terminal: {
+            initial: 'attached',
+            states: {
+              attached: { on: { pause: { target: 'paused', actions: 'releaseTerminal' } } },
+              paused: {
+                description: 'The terminal is given up and output is kept. The view goes on changing.',
+                tags: ['paused'],
+                on: { pause: { actions: 'ignore' }, resume: { target: 'attached', actions: 'takeTerminal' } },
               },
             },
           },
-        },
-        exit: {
-          description: 'A second Ctrl-C within 2 s exits.',
-          initial: 'unarmed',
-          states: {
-            unarmed: { on: { arm: 'armed' } },
-            armed: {
-              id: 'armed',
-              tags: ['armed'],
-              entry: 'startExitWindow',
-              exit: 'clearExitWindow',
-              on: { elapsed: 'unarmed', typed: 'unarmed' },
+          view: {
+            initial: 'idle',
+            on: {
+              skip: { actions: 'cancelJobs' },
+              cancel: { actions: 'cancelJobs' },
+              interrupt: [
+                { guard: 'isArmed', ...quit },
+                { actions: ['cancelJobs', 'clearDraft', chart.raise({ type: 'arm' })] },
+              ],
+            },
+            states: {
+              idle: {
+                meta: { status: 'idle' },
+                on: { read: 'reading', stream: 'streaming', progress: 'progress' },
+              },
+              reading: { meta: { status: 'reading' }, tags: ['reading'], on: { submit: 'idle' } },
+              streaming: {
+                meta: { status: 'streaming' },
+                tags: ['busy'],
+                initial: 'waiting',
+                on: { finish: 'idle' },
+                states: {
+                  waiting: {
+                    tags: ['spinner'],
+                    on: { ...cancellable, text: 'writing', advance: '#progress' },
+                  },
+                  writing: { id: 'writing', on: { ...cancellable, advance: '#progress', retry: 'waiting' } },
+                  cancelling,
+                },
+              },
+              progress: {
+                id: 'progress',
+                meta: { status: 'progress' },
+                tags: ['busy'],
+                initial: 'advancing',
+                on: { finish: 'idle' },
+                states: {
+                  advancing: { tags: ['bar'], on: { ...cancellable, text: '#writing' } },
+                  cancelling,
+                },
+              },
+            },
+          },
+          question: {
+            description: 'Work may ask the person something, in any view.',
+            initial: 'none',
+            states: {
+              none: { on: { ask: { target: 'asking', actions: 'setDraftAside' } } },
+              asking: {
+                tags: ['asking'],
+                on: {
+                  answered: { target: 'none', actions: 'restoreDraft' },
+                  interrupt: { actions: 'dismissQuestion' },
+                },
+              },
+            },
+          },
+          exit: {
+            description: 'A second Ctrl-C within 2 s exits.',
+            initial: 'unarmed',
+            states: {
+              unarmed: { on: { arm: 'armed' } },
+              armed: {
+                id: 'armed',
+                tags: ['armed'],
+                entry: 'startExitWindow',
+                exit: 'clearExitWindow',
+                on: { elapsed: 'unarmed', typed: 'unarmed' },
+              },
             },
           },
         },
       },
+      closed: { type: 'final', entry: 'close' },
     },
-    closed: { type: 'final', entry: 'close' },
-  },
-});
+  });

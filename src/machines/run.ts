@@ -51,139 +51,140 @@ const cancelUnlessSealed = <const Target extends string>(target: Target) =>
   [{ guard: 'isSealed', actions: ['remember', 'recordCancel'] }, { target }] as const;
 const settlesAs = (outcome: string) => ({ recorded: `#run.${outcome}`, abandon: `#run.${outcome}` });
 
-export const runMachine = setup({
-  types: { events: {} as EventsOf<RunEvent, RunFact>, tags: {} as AttemptTag },
-  guards: guardsFor(RUN_FACTS),
-  actions: actionsFor(RUN_EFFECTS),
-}).createMachine({
-  id: 'run',
-  initial: 'idle',
-  states: {
-    idle: {
-      description: 'No attempt is under way.',
-      initial: 'accepting',
-      on: {
-        cancel: cancelUnlessSealed(CANCELLED),
-        shutdown: unlessSealed(INTERRUPTED),
-        interrupt: unlessSealed(INTERRUPTED),
-        abandon: INTERRUPTED,
-      },
-      states: {
-        accepting: {
-          description: 'Not accepted until the store has it.',
-          on: {
-            admit: [
-              { guard: 'hasOutcome', target: '#run.withheld' },
-              { guard: 'isDelayed', target: 'delayed' },
-              { target: 'queued' },
-            ],
-            discard: '#run.discarded',
-          },
+export const createRunMachine = () =>
+  setup({
+    types: { events: {} as EventsOf<RunEvent, RunFact>, tags: {} as AttemptTag },
+    guards: guardsFor(RUN_FACTS),
+    actions: actionsFor(RUN_EFFECTS),
+  }).createMachine({
+    id: 'run',
+    initial: 'idle',
+    states: {
+      idle: {
+        description: 'No attempt is under way.',
+        initial: 'accepting',
+        on: {
+          cancel: cancelUnlessSealed(CANCELLED),
+          shutdown: unlessSealed(INTERRUPTED),
+          interrupt: unlessSealed(INTERRUPTED),
+          abandon: INTERRUPTED,
         },
-        delayed: { entry: 'startTimer', exit: 'clearTimer', on: { due: 'queued' } },
-        retrying: {
-          entry: 'startTimer',
-          exit: 'clearTimer',
-          always: { guard: 'isStopping', target: INTERRUPTED },
-          on: { due: 'queued' },
-        },
-        queued: {
-          tags: ['ready'],
-          on: { begin: { guard: 'isFree', target: '#run.active', actions: 'openAttempt' } },
-        },
-      },
-    },
-    active: {
-      tags: ['open'],
-      initial: 'live',
-      on: { cancel: '.cancelling', abandon: INTERRUPTED },
-      states: {
-        live: {
-          initial: 'running',
-          on: {
-            cancel: cancelUnlessSealed('cancelling'),
-            interrupt: unlessSealed('interrupting'),
-            timeout: 'timingOut',
-            withdraw: 'aborting',
-            returned: 'closing',
-            unwound: endAttempt,
-          },
-          states: {
-            ...live,
-            paused: {
-              ...live.paused,
-              on: { ...live.paused.on, shutdown: unlessSealed('#interrupting') },
+        states: {
+          accepting: {
+            description: 'Not accepted until the store has it.',
+            on: {
+              admit: [
+                { guard: 'hasOutcome', target: '#run.withheld' },
+                { guard: 'isDelayed', target: 'delayed' },
+                { target: 'queued' },
+              ],
+              discard: '#run.discarded',
             },
-            standingBy: {
-              ...live.standingBy,
-              on: { ...live.standingBy.on, shutdown: unlessSealed('#interrupting') },
+          },
+          delayed: { entry: 'startTimer', exit: 'clearTimer', on: { due: 'queued' } },
+          retrying: {
+            entry: 'startTimer',
+            exit: 'clearTimer',
+            always: { guard: 'isStopping', target: INTERRUPTED },
+            on: { due: 'queued' },
+          },
+          queued: {
+            tags: ['ready'],
+            on: { begin: { guard: 'isFree', target: '#run.active', actions: 'openAttempt' } },
+          },
+        },
+      },
+      active: {
+        tags: ['open'],
+        initial: 'live',
+        on: { cancel: '.cancelling', abandon: INTERRUPTED },
+        states: {
+          live: {
+            initial: 'running',
+            on: {
+              cancel: cancelUnlessSealed('cancelling'),
+              interrupt: unlessSealed('interrupting'),
+              timeout: 'timingOut',
+              withdraw: 'aborting',
+              returned: 'closing',
+              unwound: endAttempt,
             },
-            resuming: { ...live.resuming, on: { ...live.resuming.on, shutdown: '#interrupting' } },
+            states: {
+              ...live,
+              paused: {
+                ...live.paused,
+                on: { ...live.paused.on, shutdown: unlessSealed('#interrupting') },
+              },
+              standingBy: {
+                ...live.standingBy,
+                on: { ...live.standingBy.on, shutdown: unlessSealed('#interrupting') },
+              },
+              resuming: { ...live.resuming, on: { ...live.resuming.on, shutdown: '#interrupting' } },
+            },
+          },
+          closing: {
+            description: 'The handler has ended. Its open steps are unwinding.',
+            tags: ['unwinding'],
+            on: { unwound: endAttempt },
+          },
+          timingOut: { tags: ['unwinding'], entry: 'signalTimeout', on: { unwound: endAttempt } },
+          aborting: {
+            id: 'aborting',
+            description: 'Queued again once unwound, with its finished steps and no attempt spent.',
+            tags: ['unwinding'],
+            entry: 'signalAbort',
+            on: {
+              interrupt: 'interrupting',
+              unwound: [
+                { guard: 'isStopping', target: INTERRUPTED },
+                { target: '#run.idle.queued', actions: 'recordRest' },
+              ],
+            },
+          },
+          interrupting: {
+            id: 'interrupting',
+            tags: ['unwinding'],
+            entry: 'signalShutdown',
+            on: { unwound: INTERRUPTED },
+          },
+          cancelling: {
+            tags: ['unwinding'],
+            entry: ['recordCancel', 'signalCancel'],
+            on: { cancel: {}, unwound: CANCELLED },
           },
         },
-        closing: {
-          description: 'The handler has ended. Its open steps are unwinding.',
-          tags: ['unwinding'],
-          on: { unwound: endAttempt },
+      },
+      withheld: {
+        description: 'Has its outcome, and keeps it until no park or abort hold covers it.',
+        tags: ['held'],
+        entry: 'recordWithheld',
+        on: {
+          resume: [{ guard: 'mustPark' }, ...deliver],
+          cancel: deliverUnlessSealed,
+          shutdown: deliverUnlessSealed,
+          interrupt: deliverUnlessSealed,
+          abandon: deliver,
         },
-        timingOut: { tags: ['unwinding'], entry: 'signalTimeout', on: { unwound: endAttempt } },
-        aborting: {
-          id: 'aborting',
-          description: 'Queued again once unwound, with its finished steps and no attempt spent.',
-          tags: ['unwinding'],
-          entry: 'signalAbort',
-          on: {
-            interrupt: 'interrupting',
-            unwound: [
-              { guard: 'isStopping', target: INTERRUPTED },
-              { target: '#run.idle.queued', actions: 'recordRest' },
-            ],
+      },
+      settling: {
+        description: 'Waits for the store and for its children.',
+        meta: { status: 'settling' },
+        initial: 'completed',
+        on: { discard: 'discarded' },
+        states: {
+          completed: { entry: 'recordResult', on: settlesAs('completed') },
+          failed: { entry: 'recordResult', on: settlesAs('failed') },
+          cancelled: { entry: 'recordCancelled', on: settlesAs('cancelled') },
+          interrupted: {
+            entry: 'recordInterrupted',
+            on: { ...settlesAs('interrupted'), cancel: { actions: 'cancelChildren' } },
           },
         },
-        interrupting: {
-          id: 'interrupting',
-          tags: ['unwinding'],
-          entry: 'signalShutdown',
-          on: { unwound: INTERRUPTED },
-        },
-        cancelling: {
-          tags: ['unwinding'],
-          entry: ['recordCancel', 'signalCancel'],
-          on: { cancel: {}, unwound: CANCELLED },
-        },
       },
+      completed: { type: 'final', entry: 'settle' },
+      failed: { type: 'final', entry: 'settle' },
+      cancelled: { type: 'final', entry: 'settle' },
+      interrupted: { type: 'final', entry: 'settle' },
+      discarded: { type: 'final', description: 'The store refused it, so it was never accepted.' },
     },
-    withheld: {
-      description: 'Has its outcome, and keeps it until no park or abort hold covers it.',
-      tags: ['held'],
-      entry: 'recordWithheld',
-      on: {
-        resume: [{ guard: 'mustPark' }, ...deliver],
-        cancel: deliverUnlessSealed,
-        shutdown: deliverUnlessSealed,
-        interrupt: deliverUnlessSealed,
-        abandon: deliver,
-      },
-    },
-    settling: {
-      description: 'Waits for the store and for its children.',
-      meta: { status: 'settling' },
-      initial: 'completed',
-      on: { discard: 'discarded' },
-      states: {
-        completed: { entry: 'recordResult', on: settlesAs('completed') },
-        failed: { entry: 'recordResult', on: settlesAs('failed') },
-        cancelled: { entry: 'recordCancelled', on: settlesAs('cancelled') },
-        interrupted: {
-          entry: 'recordInterrupted',
-          on: { ...settlesAs('interrupted'), cancel: { actions: 'cancelChildren' } },
-        },
-      },
-    },
-    completed: { type: 'final', entry: 'settle' },
-    failed: { type: 'final', entry: 'settle' },
-    cancelled: { type: 'final', entry: 'settle' },
-    interrupted: { type: 'final', entry: 'settle' },
-    discarded: { type: 'final', description: 'The store refused it, so it was never accepted.' },
-  },
-});
+  });

@@ -56,73 +56,74 @@ const whileHeld = {
 const refuseAll = <const Effect extends SupervisorEffect>(actions: Effect) =>
   ({ dispatch: { actions }, acquire: { actions } }) as const;
 
-export const supervisorMachine = setup({
-  types: { events: {} as EventsOf<SupervisorEvent, SupervisorFact>, tags: {} as SupervisorTag },
-  guards: guardsFor(SUPERVISOR_FACTS),
-  actions: actionsFor(SUPERVISOR_EFFECTS),
-}).createMachine({
-  id: 'supervisor',
-  initial: 'created',
-  states: {
-    created: {
-      meta: { status: 'created' },
-      initial: 'idle',
-      on: { ...refuseAll('refuseNotStarted'), shutdown: 'stopping' },
-      states: {
-        idle: { on: { start: 'loading' } },
-        loading: {
-          description: 'Stored holds are loaded before anything can begin.',
-          on: {
-            loaded: [
-              { guard: 'isGloballyHeld', target: '#supervisor.pausing', actions: 'startWork' },
-              { target: '#supervisor.running', actions: 'startWork' },
-            ],
-            loadFailed: 'idle',
+export const createSupervisorMachine = () =>
+  setup({
+    types: { events: {} as EventsOf<SupervisorEvent, SupervisorFact>, tags: {} as SupervisorTag },
+    guards: guardsFor(SUPERVISOR_FACTS),
+    actions: actionsFor(SUPERVISOR_EFFECTS),
+  }).createMachine({
+    id: 'supervisor',
+    initial: 'created',
+    states: {
+      created: {
+        meta: { status: 'created' },
+        initial: 'idle',
+        on: { ...refuseAll('refuseNotStarted'), shutdown: 'stopping' },
+        states: {
+          idle: { on: { start: 'loading' } },
+          loading: {
+            description: 'Stored holds are loaded before anything can begin.',
+            on: {
+              loaded: [
+                { guard: 'isGloballyHeld', target: '#supervisor.pausing', actions: 'startWork' },
+                { target: '#supervisor.running', actions: 'startWork' },
+              ],
+              loadFailed: 'idle',
+            },
           },
         },
       },
-    },
-    running: {
-      tags: ['open', 'working'],
-      on: {
-        dispatch: admit,
-        acquire,
-        pause: { guard: 'isGloballyHeld', target: 'pausing' },
-        shutdown: 'stopping',
+      running: {
+        tags: ['open', 'working'],
+        on: {
+          dispatch: admit,
+          acquire,
+          pause: { guard: 'isGloballyHeld', target: 'pausing' },
+          shutdown: 'stopping',
+        },
       },
-    },
-    pausing: {
-      description: 'Requested: nothing begins, but something is not still yet.',
-      tags: ['working'],
-      on: { ...whileHeld, confirmed: 'paused' },
-    },
-    paused: {
-      description: 'Confirmed: everything is still, and stored.',
-      tags: ['working'],
-      on: { ...whileHeld, stirred: 'pausing' },
-    },
-    stopping: {
-      meta: { status: 'stopping' },
-      tags: ['closed'],
-      initial: 'grace',
-      on: refuseAll('refuseShuttingDown'),
-      states: {
-        grace: {
-          tags: ['working'],
-          entry: 'beginGrace',
-          on: {
-            dispatch: { guard: 'isWelcomeChild', actions: 'accept' },
-            drained: 'closing',
-            elapsed: 'aborting',
+      pausing: {
+        description: 'Requested: nothing begins, but something is not still yet.',
+        tags: ['working'],
+        on: { ...whileHeld, confirmed: 'paused' },
+      },
+      paused: {
+        description: 'Confirmed: everything is still, and stored.',
+        tags: ['working'],
+        on: { ...whileHeld, stirred: 'pausing' },
+      },
+      stopping: {
+        meta: { status: 'stopping' },
+        tags: ['closed'],
+        initial: 'grace',
+        on: refuseAll('refuseShuttingDown'),
+        states: {
+          grace: {
+            tags: ['working'],
+            entry: 'beginGrace',
+            on: {
+              dispatch: { guard: 'isWelcomeChild', actions: 'accept' },
+              drained: 'closing',
+              elapsed: 'aborting',
+            },
           },
+          aborting: {
+            entry: 'interruptWork',
+            on: { drained: 'closing', elapsed: { target: 'closing', actions: 'abandonWork' } },
+          },
+          closing: { entry: 'closeStore', on: { closed: '#supervisor.stopped' } },
         },
-        aborting: {
-          entry: 'interruptWork',
-          on: { drained: 'closing', elapsed: { target: 'closing', actions: 'abandonWork' } },
-        },
-        closing: { entry: 'closeStore', on: { closed: '#supervisor.stopped' } },
       },
+      stopped: { type: 'final', tags: ['closed'], entry: 'finish' },
     },
-    stopped: { type: 'final', tags: ['closed'], entry: 'finish' },
-  },
-});
+  });

@@ -50,131 +50,132 @@ const endCycle = [
 const forgo = { guard: 'isDue', actions: ['dropCycle', 'startRest'] } as const;
 const remember = { guard: 'isSealed', actions: 'remember' } as const;
 
-export const workerMachine = chart.createMachine({
-  id: 'worker',
-  initial: 'alive',
-  states: {
-    alive: {
-      type: 'parallel',
-      states: {
-        life: {
-          initial: 'created',
-          on: { shutdown: TERMINATED, abandon: TERMINATED },
-          states: {
-            created: { tags: ['off'], on: { boot: launch, stop: 'stopped', disable: 'disabled' } },
-            stopped: {
-              id: 'stopped',
-              tags: ['off'],
-              entry: 'clearTimer',
-              on: { start: launch, disable: 'disabled' },
-            },
-            disabled: { id: 'disabled', tags: ['off'], entry: 'clearTimer', on: { enable: launch } },
-            failed: {
-              id: 'failed',
-              description: 'Past its restart limit. It blocks no pause.',
-              tags: ['off'],
-              exit: 'forgetFailures',
-              on: { start: RESTING, stop: 'stopped', disable: 'disabled' },
-            },
-            idle: {
-              initial: 'resting',
-              on: { stop: 'stopped', disable: 'disabled' },
-              states: {
-                resting: {
-                  id: 'resting',
-                  always: [
-                    { guard: 'isHeld', target: 'paused' },
-                    { guard: 'isDue', target: 'ready' },
-                  ],
-                  on: { pause: { guard: 'isHeld', target: 'paused' } },
-                },
-                ready: {
-                  tags: ['ready'],
-                  on: {
-                    pause: { guard: 'isHeld', target: 'paused' },
-                    taken: { ...forgo, target: 'resting' },
-                    begin: {
-                      guard: 'isFree',
-                      target: '#active',
-                      actions: [chart.raise({ type: 'taken' }), 'clearTimer', 'openAttempt'],
+export const createWorkerMachine = () =>
+  chart.createMachine({
+    id: 'worker',
+    initial: 'alive',
+    states: {
+      alive: {
+        type: 'parallel',
+        states: {
+          life: {
+            initial: 'created',
+            on: { shutdown: TERMINATED, abandon: TERMINATED },
+            states: {
+              created: { tags: ['off'], on: { boot: launch, stop: 'stopped', disable: 'disabled' } },
+              stopped: {
+                id: 'stopped',
+                tags: ['off'],
+                entry: 'clearTimer',
+                on: { start: launch, disable: 'disabled' },
+              },
+              disabled: { id: 'disabled', tags: ['off'], entry: 'clearTimer', on: { enable: launch } },
+              failed: {
+                id: 'failed',
+                description: 'Past its restart limit. It blocks no pause.',
+                tags: ['off'],
+                exit: 'forgetFailures',
+                on: { start: RESTING, stop: 'stopped', disable: 'disabled' },
+              },
+              idle: {
+                initial: 'resting',
+                on: { stop: 'stopped', disable: 'disabled' },
+                states: {
+                  resting: {
+                    id: 'resting',
+                    always: [
+                      { guard: 'isHeld', target: 'paused' },
+                      { guard: 'isDue', target: 'ready' },
+                    ],
+                    on: { pause: { guard: 'isHeld', target: 'paused' } },
+                  },
+                  ready: {
+                    tags: ['ready'],
+                    on: {
+                      pause: { guard: 'isHeld', target: 'paused' },
+                      taken: { ...forgo, target: 'resting' },
+                      begin: {
+                        guard: 'isFree',
+                        target: '#active',
+                        actions: [chart.raise({ type: 'taken' }), 'clearTimer', 'openAttempt'],
+                      },
                     },
                   },
+                  paused: {
+                    tags: ['held'],
+                    on: { taken: forgo, resume: [{ guard: 'isHeld' }, { target: 'resting' }] },
+                  },
+                  restarting: { id: 'restarting', entry: 'startBackOff', on: { elapsed: 'resting' } },
                 },
-                paused: {
-                  tags: ['held'],
-                  on: { taken: forgo, resume: [{ guard: 'isHeld' }, { target: 'resting' }] },
-                },
-                restarting: { id: 'restarting', entry: 'startBackOff', on: { elapsed: 'resting' } },
               },
-            },
-            active: {
-              id: 'active',
-              tags: ['open'],
-              initial: 'live',
-              on: { stop: '.stopping', disable: '.disabling', shutdown: '.interrupting' },
-              states: {
-                live: {
-                  initial: 'running',
-                  on: {
-                    cancel: unlessSealed('cancelling'),
-                    stop: unlessSealed('stopping'),
-                    disable: unlessSealed('disabling'),
-                    shutdown: unlessSealed('interrupting'),
-                    start: remember,
-                    enable: remember,
-                    withdraw: 'aborting',
-                    returned: 'closing',
-                    unwound: endCycle,
+              active: {
+                id: 'active',
+                tags: ['open'],
+                initial: 'live',
+                on: { stop: '.stopping', disable: '.disabling', shutdown: '.interrupting' },
+                states: {
+                  live: {
+                    initial: 'running',
+                    on: {
+                      cancel: unlessSealed('cancelling'),
+                      stop: unlessSealed('stopping'),
+                      disable: unlessSealed('disabling'),
+                      shutdown: unlessSealed('interrupting'),
+                      start: remember,
+                      enable: remember,
+                      withdraw: 'aborting',
+                      returned: 'closing',
+                      unwound: endCycle,
+                    },
+                    states: liveStates,
                   },
-                  states: liveStates,
-                },
-                closing: { tags: ['unwinding'], on: { unwound: endCycle } },
-                aborting: {
-                  id: 'aborting',
-                  tags: ['unwinding'],
-                  entry: 'signalAbort',
-                  on: { cancel: 'cancelling', unwound: { target: RESTING, actions: owe } },
-                },
-                cancelling: {
-                  tags: ['unwinding'],
-                  entry: 'signalCancel',
-                  on: { unwound: { target: RESTING, actions: ['dropCycle', 'startRest'] } },
-                },
-                stopping: {
-                  tags: ['unwinding'],
-                  entry: 'signalStop',
-                  on: { stop: {}, start: 'aborting', unwound: { target: STOPPED, actions: owe } },
-                },
-                disabling: {
-                  tags: ['unwinding'],
-                  entry: 'signalStop',
-                  on: {
-                    stop: {},
-                    disable: {},
-                    enable: 'aborting',
-                    unwound: { target: DISABLED, actions: owe },
+                  closing: { tags: ['unwinding'], on: { unwound: endCycle } },
+                  aborting: {
+                    id: 'aborting',
+                    tags: ['unwinding'],
+                    entry: 'signalAbort',
+                    on: { cancel: 'cancelling', unwound: { target: RESTING, actions: owe } },
                   },
-                },
-                interrupting: {
-                  id: 'interrupting',
-                  tags: ['unwinding'],
-                  entry: 'signalShutdown',
-                  on: { stop: {}, disable: {}, shutdown: {}, unwound: TERMINATED },
+                  cancelling: {
+                    tags: ['unwinding'],
+                    entry: 'signalCancel',
+                    on: { unwound: { target: RESTING, actions: ['dropCycle', 'startRest'] } },
+                  },
+                  stopping: {
+                    tags: ['unwinding'],
+                    entry: 'signalStop',
+                    on: { stop: {}, start: 'aborting', unwound: { target: STOPPED, actions: owe } },
+                  },
+                  disabling: {
+                    tags: ['unwinding'],
+                    entry: 'signalStop',
+                    on: {
+                      stop: {},
+                      disable: {},
+                      enable: 'aborting',
+                      unwound: { target: DISABLED, actions: owe },
+                    },
+                  },
+                  interrupting: {
+                    id: 'interrupting',
+                    tags: ['unwinding'],
+                    entry: 'signalShutdown',
+                    on: { stop: {}, disable: {}, shutdown: {}, unwound: TERMINATED },
+                  },
                 },
               },
             },
           },
-        },
-        demand: {
-          description: 'Any number of wakes owe one cycle.',
-          initial: 'none',
-          states: {
-            none: { on: { wake: 'due', due: 'due' } },
-            due: { id: 'due', tags: ['due'], on: { taken: 'none' } },
+          demand: {
+            description: 'Any number of wakes owe one cycle.',
+            initial: 'none',
+            states: {
+              none: { on: { wake: 'due', due: 'due' } },
+              due: { id: 'due', tags: ['due'], on: { taken: 'none' } },
+            },
           },
         },
       },
+      terminated: { type: 'final', tags: ['off'], entry: ['clearTimer', 'dropCycle'] },
     },
-    terminated: { type: 'final', tags: ['off'], entry: ['clearTimer', 'dropCycle'] },
-  },
-});
+  });

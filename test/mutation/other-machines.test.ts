@@ -1,10 +1,10 @@
 import { describe } from 'vitest';
-import { consoleMachine } from '../../src/machines/console.js';
-import { supervisorMachine } from '../../src/machines/supervisor.js';
+import { createConsoleMachine } from '../../src/machines/console.js';
+import { createSupervisorMachine } from '../../src/machines/supervisor.js';
 import { examplesOf } from './examples.js';
 
 describe('the supervisor', () => {
-  const { moves, tags } = examplesOf(supervisorMachine);
+  const { moves, tags } = examplesOf(createSupervisorMachine());
 
   tags(`
     idle loading             |
@@ -50,7 +50,7 @@ describe('the supervisor', () => {
 });
 
 describe('the console', () => {
-  const { moves, tags } = examplesOf(consoleMachine);
+  const { moves, tags } = examplesOf(createConsoleMachine());
 
   tags(`
     idle closed                              |

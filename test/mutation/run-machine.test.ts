@@ -1,7 +1,7 @@
-import { runMachine } from '../../src/machines/run.js';
+import { createRunMachine } from '../../src/machines/run.js';
 import { examplesOf } from './examples.js';
 
-const { moves, tags } = examplesOf(runMachine);
+const { moves, tags } = examplesOf(createRunMachine());
 
 tags(`
   accepting delayed retrying settling.failed completed discarded |

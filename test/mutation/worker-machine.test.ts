@@ -1,7 +1,7 @@
-import { workerMachine } from '../../src/machines/worker.js';
+import { createWorkerMachine } from '../../src/machines/worker.js';
 import { examplesOf } from './examples.js';
 
-const { moves, tags } = examplesOf(workerMachine);
+const { moves, tags } = examplesOf(createWorkerMachine());
 
 tags(`
   created stopped disabled failed terminated                   | off

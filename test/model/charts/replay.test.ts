@@ -3,7 +3,7 @@ import { createTestClock } from 'holdfast/testing';
 import { expect, test } from 'vitest';
 import { getShortestPaths } from 'xstate/graph';
 import { ConsoleDriver, type ConsoleWorld } from '../../../src/actors/console.js';
-import { type ConsoleEvent, consoleMachine } from '../../../src/machines/console.js';
+import { type ConsoleEvent, createConsoleMachine } from '../../../src/machines/console.js';
 import { kernelOf } from '../../../src/runtime/supervisor.js';
 import { print } from '../counts.js';
 import { runStage, workerStage } from './activity-stages.js';
@@ -27,7 +27,7 @@ test.each([
 
 test('the real console takes every transition as its chart does', () => {
   const ways = new Map(
-    getShortestPaths(consoleMachine).map(({ state, steps }) => [nameOf(state), steps.slice(1)]),
+    getShortestPaths(createConsoleMachine()).map(({ state, steps }) => [nameOf(state), steps.slice(1)]),
   );
   for (const edge of edgesOf('console')) {
     const clock = createTestClock();

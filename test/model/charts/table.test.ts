@@ -25,7 +25,7 @@ test.each(Object.keys(CHARTS) as ChartName[])(
   "the %s table agrees with XState's interpreter for every state, event and combination of facts",
   (name) => {
     const { machine, facts } = CHARTS[name];
-    const chart = new Chart(machine);
+    const chart = new Chart(() => machine);
     const interpret = interpreterOf(name);
     const bitsOf = (names: string[]) =>
       names.reduce((bits, fact) => bits | (1 << facts.indexOf(fact as never)), 0);

@@ -1,15 +1,19 @@
 import { type AnyMachineSnapshot, type AnyStateMachine, type StateValue, transition } from 'xstate';
 import { adjacencyMapToArray, getAdjacencyMap, getStateNodes } from 'xstate/graph';
-import { CONSOLE_EFFECTS, CONSOLE_FACTS, consoleMachine } from '../../../src/machines/console.js';
-import { RUN_EFFECTS, RUN_FACTS, runMachine } from '../../../src/machines/run.js';
-import { SUPERVISOR_EFFECTS, SUPERVISOR_FACTS, supervisorMachine } from '../../../src/machines/supervisor.js';
-import { WORKER_EFFECTS, WORKER_FACTS, workerMachine } from '../../../src/machines/worker.js';
+import { CONSOLE_EFFECTS, CONSOLE_FACTS, createConsoleMachine } from '../../../src/machines/console.js';
+import { createRunMachine, RUN_EFFECTS, RUN_FACTS } from '../../../src/machines/run.js';
+import {
+  createSupervisorMachine,
+  SUPERVISOR_EFFECTS,
+  SUPERVISOR_FACTS,
+} from '../../../src/machines/supervisor.js';
+import { createWorkerMachine, WORKER_EFFECTS, WORKER_FACTS } from '../../../src/machines/worker.js';
 
 export const CHARTS = {
-  supervisor: { machine: supervisorMachine, facts: SUPERVISOR_FACTS, effects: SUPERVISOR_EFFECTS },
-  run: { machine: runMachine, facts: RUN_FACTS, effects: RUN_EFFECTS },
-  worker: { machine: workerMachine, facts: WORKER_FACTS, effects: WORKER_EFFECTS },
-  console: { machine: consoleMachine, facts: CONSOLE_FACTS, effects: CONSOLE_EFFECTS },
+  supervisor: { machine: createSupervisorMachine(), facts: SUPERVISOR_FACTS, effects: SUPERVISOR_EFFECTS },
+  run: { machine: createRunMachine(), facts: RUN_FACTS, effects: RUN_EFFECTS },
+  worker: { machine: createWorkerMachine(), facts: WORKER_FACTS, effects: WORKER_EFFECTS },
+  console: { machine: createConsoleMachine(), facts: CONSOLE_FACTS, effects: CONSOLE_EFFECTS },
 } satisfies Record<
   string,
   { machine: AnyStateMachine; facts: readonly string[]; effects: readonly string[] }
