@@ -1,8 +1,6 @@
 import { createSupervisor } from 'holdfast';
 import { figure, target } from '../report.mjs';
 
-const ignore = () => {};
-
 async function heap() {
   await new Promise(setImmediate);
   globalThis.gc();
@@ -20,11 +18,12 @@ async function kilobytesEach(count, isPaused) {
   await supervisor.start();
   if (isPaused) supervisor.pause();
   const before = await heap();
-  for (let index = 0; index < count; index++)
-    supervisor.run('task', index, { whenPaused: 'queue' }).catch(ignore);
+  const outputs = Array.from({ length: count }, (_, index) =>
+    supervisor.run('task', index, { whenPaused: 'queue' }),
+  );
   while (!isPaused && begun < count) await new Promise(setImmediate);
   const after = await heap();
-  await supervisor.shutdown({ graceMs: 0, abortMs: 0 });
+  await Promise.allSettled([...outputs, supervisor.shutdown({ graceMs: 0, abortMs: 0 })]);
   return (after - before) / count / 1024;
 }
 

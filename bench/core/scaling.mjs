@@ -19,17 +19,16 @@ async function compare(title, [smallName, small], [largeName, large], rounds = 3
   target('ratio', costs.large / costs.small, 2);
 }
 
-/** The small case is repeated, so that it too is measured warm and does not flatter the ratio. */
-function sized(measure, small, large) {
-  const repeated = async () => {
-    const samples = [];
-    for (let repeat = 0; repeat < 7; repeat++) samples.push(await measure(small));
-    return median(samples);
-  };
-  return [
-    [String(small), repeated],
-    [String(large), () => measure(large)],
-  ];
+/** Short cases are repeated, so that each size is measured warm. */
+function sized(measure, ...counts) {
+  return counts.map((count) => [
+    String(count),
+    async () => {
+      const samples = [];
+      for (let repeat = 0; repeat < (count > 10_000 ? 1 : 5); repeat++) samples.push(await measure(count));
+      return median(samples);
+    },
+  ]);
 }
 
 const queued = (count) =>

@@ -52,7 +52,6 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   protected retryInMs: number | undefined;
   protected cancelTimer: CancelTimer | undefined;
   #remembered: ActivityEvent[] | undefined;
-  #event: ActivityEvent = 'pause';
 
   constructor(
     chart: Chart<WorkerTag>,
@@ -75,11 +74,6 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
 
   get subject(): string {
     return `The ${this.kind} "${this.name}"`;
-  }
-
-  override send(type: ActivityEvent): void {
-    this.#event = type;
-    super.send(type);
   }
 
   /** Keeps a finished step's result. Throws if it cannot be stored. */
@@ -170,10 +164,10 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
     queueMicrotask(() => attempt?.wake());
   }
 
-  remember(): void {
+  remember(event: ActivityEvent): void {
     this.#remembered ??= [];
     checkLimit('events kept for one run or worker during a whilePaused body', this.#remembered.length + 1);
-    if (this.#remembered.at(-1) !== this.#event) this.#remembered.push(this.#event);
+    if (this.#remembered.at(-1) !== event) this.#remembered.push(event);
     this.host.remembering.add(this);
   }
 

@@ -124,7 +124,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
     // A settled run may be remembered for long, and nobody can tell a new actor from one that they never saw.
     if (next.isFinal && !this.#isWatched) this.#actor = undefined;
     if (next !== from) this.moved(from, type);
-    this.perform(effects);
+    this.perform(effects, type);
   }
 
   /** Sends from outside a turn. */
@@ -143,8 +143,8 @@ export abstract class Driver<Event extends string, Tag extends string> {
     return false;
   }
 
-  protected perform(effects: readonly string[]): void {
-    for (const effect of effects) (Reflect.get(this, effect) as () => void).call(this);
+  protected perform(effects: readonly string[], event: Event): void {
+    for (const effect of effects) (Reflect.get(this, effect) as (event: Event) => void).call(this, event);
   }
 
   protected spawn(): DrivenActor {

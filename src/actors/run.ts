@@ -21,7 +21,10 @@ type Answer = (valueOrError: unknown) => void;
 
 const chart = new Chart<WorkerTag>(createRunMachine);
 
-export class Run extends Activity implements Record<RunFact, boolean>, Record<RunEffect, () => void> {
+export class Run
+  extends Activity
+  implements Record<RunFact, boolean>, Record<RunEffect, (event: ActivityEvent) => void>
+{
   key: string | undefined;
   /** Its path in its parent. */
   childKey: string | undefined;

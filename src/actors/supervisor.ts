@@ -60,7 +60,7 @@ export class SupervisorDriver
   /** Answers at once, even in mid-transition. It can, because `acquire` never changes the state. */
   judgeToken(): Verdict {
     this.#verdict = 'shutting-down';
-    this.perform(chart.step(this.state, 'acquire', this).effects);
+    this.perform(chart.step(this.state, 'acquire', this).effects, 'acquire');
     return this.#verdict;
   }
 

@@ -5,7 +5,7 @@ import {
   type WorkerFact,
   type WorkerTag,
 } from '../machines/worker.js';
-import { Activity } from './activity.js';
+import { Activity, type ActivityEvent } from './activity.js';
 import type { Attempt } from './attempt.js';
 import { Cause } from './cause.js';
 import { Chart } from './chart.js';
@@ -27,7 +27,7 @@ const chart = new Chart<WorkerTag>(createWorkerMachine);
 
 export class Worker
   extends Activity
-  implements Record<WorkerFact, boolean>, Record<WorkerEffect, () => void>
+  implements Record<WorkerFact, boolean>, Record<WorkerEffect, (event: ActivityEvent) => void>
 {
   readonly kind = 'worker';
   readonly name: string;

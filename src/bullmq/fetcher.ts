@@ -84,7 +84,6 @@ export class Fetcher {
       let age = claim.lockAge;
       const mayGoOn = () => {
         age = new Stopwatch();
-        this.desk.records.gatherWrites();
         // After a job that went back BullMQ would go through `fetch`, and the next would be claimed twice.
         return !claim.isReturned && this.#mayTake(0);
       };

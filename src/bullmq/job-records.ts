@@ -1,4 +1,3 @@
-import { Socket } from 'node:net';
 import type { RedisClient, Worker } from 'bullmq';
 
 /** A step's result is a field of the job's own hash, so it goes wherever the job goes and is removed with it. */
@@ -85,14 +84,6 @@ export class JobRecords {
   /** BullMQ wakes one waiting worker for a new job. One that may not take it passes the call on. */
   async wakeAnother(): Promise<void> {
     await this.#run('holdfastWakeV1', 'marker', []);
-  }
-
-  /** Jobs that end in the same tick then share one write to the socket. A Redis Cluster client has no one socket. */
-  gatherWrites(): void {
-    const { stream } = this.client as { stream?: unknown };
-    if (!(stream instanceof Socket) || stream.writableCorked > 0) return;
-    stream.cork();
-    process.nextTick(() => stream.uncork());
   }
 
   #run(script: keyof typeof SCRIPTS, key: string, args: readonly string[]) {
