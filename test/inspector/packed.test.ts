@@ -8,6 +8,7 @@ import { promisify } from 'node:util';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
 import { root } from '../../scripts/run.mjs';
+import { pack } from '../support/tarball.js';
 import { useBrowser } from './browser.js';
 
 const run = promisify(execFile);
@@ -34,18 +35,9 @@ console.log(JSON.stringify({
 async function installed() {
   const home = await mkdtemp(join(tmpdir(), 'holdfast-packed-'));
   onTestFinished(() => rm(home, { recursive: true, force: true }));
-  const { stdout } = await run('npm', ['pack', '--ignore-scripts', '--json', '--pack-destination', home], {
-    cwd: root,
-  });
   const target = join(home, 'node_modules', 'holdfast');
   await mkdir(target, { recursive: true });
-  await run('tar', [
-    '-xzf',
-    join(home, JSON.parse(stdout)[0].filename),
-    '-C',
-    target,
-    '--strip-components=1',
-  ]);
+  await run('tar', ['-xzf', await pack(), '-C', target, '--strip-components=1']);
   for (const name of ['xstate', 'nanoid']) {
     await symlink(await realpath(join(root, 'node_modules', name)), join(home, 'node_modules', name));
   }

@@ -1,25 +1,10 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { emptyFolder, execute, root } from '../support/commands.js';
+import { emptyFolder, root } from '../support/commands.js';
+import { manifest, pack, succeed } from '../support/tarball.js';
 
-const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const [, readmeExample] = readFileSync(join(root, 'README.md'), 'utf8').match(/```ts\n([\s\S]*?)```/);
-
-async function succeed(command, args, cwd = root) {
-  const result = await execute(command, args, { cwd });
-  expect(result, result.stdout + result.stderr).toMatchObject({ code: 0 });
-  return result.stdout;
-}
-
-/** Packs a copy, because `npm pack` runs the build, and other tests are reading `dist`. */
-async function pack() {
-  const folder = emptyFolder();
-  for (const file of [...manifest.files, 'README.md', 'LICENSE'])
-    cpSync(join(root, file), join(folder, file), { recursive: true });
-  writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
-  return join(folder, (await succeed('npm', ['pack', '--silent'], folder)).trim());
-}
 
 test("installed from its tarball, it brings only xstate and nanoid, and the README's example runs", async () => {
   const app = join(emptyFolder(), 'app');
