@@ -163,6 +163,8 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs', () => {
     await queue.add('staged', {});
     await logged('a first');
     const closing = watch(a.jobs.close());
+    // A round trip on the same connection, so that a fetch sent before the close has been answered.
+    await a.jobs.cancel('no such job');
     await queue.add('quick', {});
     expect(closing.state).toBe('pending');
     open('a first', 'a second');

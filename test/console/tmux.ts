@@ -20,7 +20,8 @@ export async function openTerminal({ columns = 80, rows = 24, env = {} } = {}) {
   tmux('set-option', '-g', 'exit-empty', 'off');
   onTestFinished(() => {
     tmux('kill-server');
-    rmSync(folder, { recursive: true, force: true });
+    // The program that is being hung up on may still write there.
+    return until(() => rmSync(folder, { recursive: true, force: true }));
   });
 
   const terminal = {
