@@ -1,4 +1,4 @@
-import type { ActorOptions, AnyActorLogic, AnyEventObject } from 'xstate';
+import type { AnyEventObject } from 'xstate';
 import type { CancelTimer } from '../base/clock.js';
 import { checkLimit } from '../base/limits.js';
 import type { Turn } from '../base/turn.js';
@@ -9,6 +9,7 @@ import { Attempt } from './attempt.js';
 import { Cause, cancelled, interrupted } from './cause.js';
 import type { Chart, State } from './chart.js';
 import type { WorkerContext } from './context.js';
+import type { Place } from './driven-actor.js';
 import { Driver } from './driver.js';
 import type { Host } from './host.js';
 import type { Run } from './run.js';
@@ -199,7 +200,7 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
     return state.is.open === true;
   }
 
-  protected actorOptions(): ActorOptions<AnyActorLogic> {
+  protected place(): Place {
     const parent = this.parent && !this.parent.state.isFinal ? this.parent.actor : this.host.rootActor;
     return { id: this.id, parent };
   }

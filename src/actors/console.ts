@@ -1,4 +1,4 @@
-import type { ActorOptions, AnyActorLogic, AnyActorRef, AnyEventObject } from 'xstate';
+import type { AnyActorRef, AnyEventObject } from 'xstate';
 import { show } from '../base/check.js';
 import type { CancelTimer, Time } from '../base/clock.js';
 import { HoldfastError } from '../base/errors.js';
@@ -10,6 +10,7 @@ import {
   createConsoleMachine,
 } from '../machines/console.js';
 import { Chart, type State } from './chart.js';
+import type { Place } from './driven-actor.js';
 import { Driver } from './driver.js';
 
 const EXIT_WINDOW_MS = 2000;
@@ -91,7 +92,7 @@ export class ConsoleDriver
     this.#cancelExitWindow = this.host.time.after(EXIT_WINDOW_MS, () => this.tell('elapsed'), 'background');
   }
 
-  protected actorOptions(): ActorOptions<AnyActorLogic> {
+  protected place(): Place {
     return { id: 'console', parent: this.host.rootActor };
   }
 

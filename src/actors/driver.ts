@@ -1,85 +1,7 @@
-import {
-  Actor,
-  type ActorOptions,
-  type AnyActorLogic,
-  type AnyActorRef,
-  type AnyEventObject,
-  type AnyMachineSnapshot,
-  type AnyStateMachine,
-  type InspectionEvent,
-  type Observer,
-  type Subscription,
-  toObserver,
-} from 'xstate';
+import type { AnyActorRef, AnyEventObject, AnyMachineSnapshot } from 'xstate';
 import type { Turn } from '../base/turn.js';
 import type { Chart, State } from './chart.js';
-
-export type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
-
-/** What the driver's actor needs of it. */
-interface Driven {
-  readonly turn: Turn;
-  readonly state: { readonly isFinal: boolean };
-  process(event: AnyEventObject): AnyMachineSnapshot;
-}
-
-/** A subscriber is user code in mid-transition: it may throw, and it may call the supervisor. */
-export function contained<Value>(turn: Turn, observer: Observer<Value>): Observer<Value> {
-  return {
-    next: (value) => turn.observe(() => observer.next?.(value), undefined),
-    error: (error) => turn.observe(() => observer.error?.(error), undefined),
-    complete: () => turn.observe(() => observer.complete?.(), undefined),
-  };
-}
-
-class DrivenActor extends Actor<AnyActorLogic> {
-  declare driver: Driven;
-
-  override send(event: AnyEventObject): void {
-    const { turn } = this.driver;
-    turn.run(() => turn.observe((sent) => super.send(sent), event));
-  }
-
-  /** A child that ends would tell its parent, which the runtime has told already, and which may have ended. */
-  deliver(event: AnyEventObject | undefined): void {
-    const parent = this._parent;
-    if (this.driver.state.isFinal) this._parent = undefined;
-    if (event) super.send(event);
-    else this.start();
-    this._parent = parent;
-  }
-
-  override subscribe(
-    next?: Observer<unknown> | ((snapshot: unknown) => void),
-    error?: (error: unknown) => void,
-    complete?: () => void,
-  ): Subscription {
-    return super.subscribe(contained(this.driver.turn, toObserver(next, error, complete)));
-  }
-}
-
-/** The snapshot of the actor that is being made. As an option it would cost XState a microsecond to copy. */
-let spawning: AnyMachineSnapshot | undefined;
-
-const logics = new WeakMap<AnyStateMachine, AnyActorLogic>();
-
-/** The machine itself, to every tool that looks, with the transitions of driven actors taken from the chart. */
-function logicOf(machine: AnyStateMachine): AnyActorLogic {
-  const logic: AnyActorLogic =
-    logics.get(machine) ??
-    Object.assign(Object.create(machine), {
-      transition: ((snapshot, event, scope) =>
-        scope.self instanceof DrivenActor
-          ? scope.self.driver.process(event)
-          : machine.transition(snapshot, event, scope)) satisfies AnyActorLogic['transition'],
-      getInitialSnapshot: ((scope, input) =>
-        scope.self instanceof DrivenActor
-          ? spawning
-          : machine.getInitialSnapshot(scope, input)) satisfies AnyActorLogic['getInitialSnapshot'],
-    });
-  logics.set(machine, logic);
-  return logic;
-}
+import { DrivenActor, type Place } from './driven-actor.js';
 
 /**
  * Binds a finite machine to the world. A subclass answers the machine's guards with getters of the same
@@ -100,7 +22,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
   abstract get chart(): Chart<Tag>;
   abstract get turn(): Turn;
-  protected abstract actorOptions(): ActorOptions<AnyActorLogic>;
+  protected abstract place(): Place;
   protected abstract receive(event: AnyEventObject): void;
   protected abstract moved(from: State<Tag>, event: Event): void;
 
@@ -148,16 +70,9 @@ export abstract class Driver<Event extends string, Tag extends string> {
   }
 
   protected spawn(): DrivenActor {
-    const options = this.actorOptions();
-    // An inspector is called inside the constructor, and may make another actor there.
-    const outer = spawning;
-    spawning = this.state.snapshot;
-    const actor = new DrivenActor(logicOf(this.chart.machine), options);
-    spawning = outer;
-    actor.driver = this;
-    if (!options.parent) keepNoRoll(actor);
+    const actor = DrivenActor.create(this, this.chart.machine, this.place());
     this.#actor = actor;
-    this.turn.observe(start, actor);
+    this.turn.observe(announce, actor);
     return actor;
   }
 
@@ -166,14 +81,6 @@ export abstract class Driver<Event extends string, Tag extends string> {
   }
 }
 
-function start(actor: DrivenActor): void {
-  actor.deliver(undefined);
-}
-
-/**
- * XState lists every actor of a system in a map that it never reads. V8 keeps a busy map's old tables alive until a full
- * collection, and with them every finished actor, which made each minor collection take over 10 ms.
- */
-function keepNoRoll({ system }: DrivenActor): void {
-  Object.assign(system, { _register: (sessionId: string) => sessionId });
+function announce(actor: DrivenActor): void {
+  actor.announce();
 }

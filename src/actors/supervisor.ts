@@ -1,4 +1,4 @@
-import { type ActorOptions, type AnyActorLogic, type AnyEventObject, toObserver } from 'xstate';
+import type { AnyEventObject } from 'xstate';
 import type { Turn } from '../base/turn.js';
 import type { RefusalReason } from '../base/vocabulary.js';
 import {
@@ -9,7 +9,8 @@ import {
   type SupervisorTag,
 } from '../machines/supervisor.js';
 import { Chart, type State } from './chart.js';
-import { contained, Driver, type Inspect } from './driver.js';
+import type { Inspect, Place } from './driven-actor.js';
+import { Driver } from './driver.js';
 
 /** The facts about one dispatch. */
 export type Request = Readonly<Record<'isBarredByHold' | 'isVetoed' | 'isQueueFull' | 'isChild', boolean>>;
@@ -101,8 +102,8 @@ export class SupervisorDriver
   closeStore = () => this.host.lifecycle.closeStore();
   finish = () => this.host.lifecycle.finish();
 
-  protected actorOptions(): ActorOptions<AnyActorLogic> {
-    return { id: 'supervisor', inspect: this.inspect && contained(this.turn, toObserver(this.inspect)) };
+  protected place(): Place {
+    return { id: 'supervisor', inspect: this.inspect };
   }
 
   protected receive(event: AnyEventObject): void {

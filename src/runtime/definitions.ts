@@ -1,5 +1,5 @@
 import type { Context, WorkerContext } from '../actors/context.js';
-import type { Inspect } from '../actors/driver.js';
+import type { Inspect } from '../actors/driven-actor.js';
 import type { Clock } from '../base/clock.js';
 import type { RetryOptions } from './retry.js';
 import type { InputSchema } from './schema.js';
