@@ -41,6 +41,7 @@ interface Question<Tag extends string> {
   readonly answers: [no: Decision<Tag> | undefined, yes: Decision<Tag> | undefined];
 }
 
+type Facts = Readonly<Record<string, unknown>>;
 type Decision<Tag extends string> = Step<Tag> | Question<Tag>;
 
 function tagsUnder(node: AnyStateNode): string[] {
@@ -81,15 +82,14 @@ export class Chart<Tag extends string = string> {
   /** `facts` answers each guard by name. Its getters must be pure. */
   step(state: State<Tag>, type: string, facts: object): Step<Tag> {
     let decision = state.decisions.get(type);
-    while (decision?.fact !== undefined)
-      decision = decision.answers[Reflect.get(facts, decision.fact) ? 1 : 0];
+    while (decision?.fact !== undefined) decision = decision.answers[(facts as Facts)[decision.fact] ? 1 : 0];
     return decision ?? this.#learn(state, type, facts);
   }
 
   #learn(state: State<Tag>, type: string, facts: object): Step<Tag> {
     const asked = new Map<string, boolean>();
     const ask = (_: object, fact: string) => {
-      if (!asked.has(fact)) asked.set(fact, Boolean(Reflect.get(facts, fact)));
+      if (!asked.has(fact)) asked.set(fact, Boolean((facts as Facts)[fact]));
       return asked.get(fact);
     };
     const [snapshot, actions] = state.isFinal

@@ -66,7 +66,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
   }
 
   protected perform(effects: readonly string[], event: Event): void {
-    for (const effect of effects) (Reflect.get(this, effect) as (event: Event) => void).call(this, event);
+    for (const effect of effects) (this[effect as keyof this] as (event: Event) => void).call(this, event);
   }
 
   protected spawn(): DrivenActor {

@@ -15,6 +15,9 @@ export interface WorkerHooks {
 
 export const DEFAULT_LOCK_MS = 30_000;
 
+/** Made once BullMQ is loaded. A class for each queue would undo what V8 has learnt of BullMQ's code. */
+let GatedWorker: typeof BullMq.Worker | undefined;
+
 /**
  * A BullMQ worker whose loop and locks are left to the caller. BullMQ's own `pause` will not do: a worker that was
  * already waiting still takes the next job, so the gate stands between the wait and the taking.
@@ -23,14 +26,9 @@ export function createGatedWorker(
   { bullmq, queue, workerOptions }: WorkerTerms,
   hooks: WorkerHooks,
 ): BullMq.Worker {
-  class GatedWorker extends bullmq.Worker {
-    protected override moveToActive(token: string, name?: string) {
-      // BullMQ's types leave out that there may be no job.
-      return hooks.fetch(() => super.moveToActive(token, name)) as Promise<BullMq.Job>;
-    }
-  }
+  GatedWorker ??= gate(bullmq.Worker);
   const given = Object.entries(workerOptions).filter(([, value]) => value !== undefined);
-  return new GatedWorker(queue, (job) => hooks.process(job), {
+  const worker = new GatedWorker(queue, (job) => hooks.process(job), {
     lockDuration: DEFAULT_LOCK_MS,
     runRetryDelay: 1000,
     ...(Object.fromEntries(given) as BullMq.WorkerOptions),
@@ -38,6 +36,18 @@ export function createGatedWorker(
     autorun: false,
     skipLockRenewal: true,
   });
+  return Object.assign(worker, { hooks });
+}
+
+function gate(Worker: typeof BullMq.Worker) {
+  return class extends Worker {
+    declare readonly hooks: WorkerHooks;
+
+    protected override moveToActive(token: string, name?: string) {
+      // BullMQ's types leave out that there may be no job.
+      return this.hooks.fetch(() => super.moveToActive(token, name)) as Promise<BullMq.Job>;
+    }
+  } as typeof BullMq.Worker;
 }
 
 /** By default ioredis gives a command up after 20 reconnections, and a job that was done would be recorded as failed. */

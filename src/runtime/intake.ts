@@ -41,7 +41,7 @@ export interface Dispatch {
 
 /** Answers dispatches and requests for tokens. A refusal leaves nothing behind (G2). */
 export class Intake {
-  /** Runs whose acceptance is not committed yet. */
+  /** The writes of runs that a dispatch could join, and whose acceptance is not committed yet. */
   readonly #accepting = new Map<Run, Promise<void>>();
 
   constructor(private readonly kernel: Kernel) {}
@@ -121,12 +121,14 @@ export class Intake {
       events.emit('dispatch.refused', { task: task.name, reason: refusal.reason, holds: refusal.holds });
       if (parent && verdict === 'shutting-down') parent.interrupt();
       dispatch.refuse(refusal);
-    } else {
-      const run = twin ?? this.#create(dispatch, task, input, tags, parent);
-      const accepting = this.#accepting.size > 0 ? this.#accepting.get(run) : undefined;
-      if (accepting) accepting.then(() => dispatch.accept(run), dispatch.fail);
-      else dispatch.accept(run);
-    }
+    } else if (twin) this.#join(dispatch, twin);
+    else this.#create(dispatch, task, input, tags, parent);
+  }
+
+  #join(dispatch: Dispatch, twin: Run): void {
+    const stored = this.#accepting.get(twin);
+    if (stored) stored.then(() => dispatch.accept(twin), dispatch.fail);
+    else dispatch.accept(twin);
   }
 
   /** A run that has a slot waiting for it does not count against the bound. */
@@ -135,7 +137,7 @@ export class Intake {
     return registry.queued >= plan.maxQueued + (mustWait ? 0 : gate.queue.freeSlots(task.name));
   }
 
-  #create(dispatch: Dispatch, task: Task, input: unknown, tags: readonly string[], parent?: Activity): Run {
+  #create(dispatch: Dispatch, task: Task, input: unknown, tags: readonly string[], parent?: Activity): void {
     const { kernel } = this;
     const { key, priority = 0, delayMs, signal } = dispatch.options ?? NO_OPTIONS;
     const run = new Run(kernel, dispatch.id ?? nanoid(), task, tags);
@@ -152,24 +154,27 @@ export class Intake {
     const stored = isKept ? kernel.ledger?.accepted(run) : undefined;
     if (stored) run.ledger = kernel.ledger;
     kernel.runAdded(run);
-    if (stored) this.#admitOnceStored(run, stored);
+    if (stored) this.#admitOnceStored(dispatch, run, stored);
     else this.#admit(run);
     if (signal) cancelOn(signal, run);
-    return run;
+    if (!stored) dispatch.accept(run);
   }
 
-  #admitOnceStored(run: Run, stored: Promise<void>): void {
+  #admitOnceStored(dispatch: Dispatch, run: Run, stored: Promise<void>): void {
     const { turn } = this.kernel;
-    const admitted = stored.then(
-      () => turn.run(() => this.#admit(run)),
+    if (run.key !== undefined) this.#accepting.set(run, stored);
+    stored.then(
+      () => {
+        if (run.key !== undefined) this.#accepting.delete(run);
+        turn.run(() => this.#admit(run));
+        dispatch.accept(run);
+      },
       (error) => {
+        this.#accepting.delete(run);
         turn.run(() => this.kernel.runDiscarded(run));
-        throw error;
+        dispatch.fail(error);
       },
     );
-    const forget = () => this.#accepting.delete(run);
-    admitted.then(forget, forget);
-    this.#accepting.set(run, admitted);
   }
 
   #admit(run: Run): void {

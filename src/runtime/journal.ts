@@ -18,7 +18,7 @@ export interface Written {
 class Batch implements Written {
   changes: StoreChange[] = [];
   /** Changes that are dropped if the first try fails. */
-  readonly refusable = new Set<StoreChange>();
+  readonly refusable: StoreChange[] = [];
   readonly committed: Promise<void>;
   readonly firstTry: Promise<void>;
   /** The count of writes issued when its last one was. */
@@ -40,8 +40,8 @@ class Batch implements Written {
 
   refuse(error: unknown): void {
     this.fail(error);
-    if (this.refusable.size > 0) this.changes = this.changes.filter((change) => !this.refusable.has(change));
-    this.refusable.clear();
+    const refused = new Set(this.refusable.splice(0));
+    if (refused.size > 0) this.changes = this.changes.filter((change) => !refused.has(change));
   }
 }
 
@@ -106,7 +106,7 @@ export class Journal {
     this.#collecting = batch;
     batch.upTo = ++this.issued;
     batch.changes.push(change);
-    if (kind) batch.refusable.add(change);
+    if (kind) batch.refusable.push(change);
     if (this.#outage) batch.fail(this.#outage.error);
     this.#flushSoon();
     return batch;

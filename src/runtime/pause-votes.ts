@@ -15,26 +15,30 @@ export interface VoteOptions {
 
 interface Voter extends VoteOptions {
   readonly delegate: () => unknown;
-  hold?: StandingHold | undefined;
-  isFailing?: boolean;
+  hold: StandingHold | undefined;
+  wantsPause: boolean;
+  isFailing: boolean;
 }
 
 /** Pause delegates. Each one that answers `true` has a hold, until it stops doing so. */
 export class PauseVotes {
-  count = 0;
-  readonly #voters = new Set<Voter>();
+  /** Each change makes a new list, so a delegate may add or remove delegates as it is asked. */
+  #voters: readonly Voter[] = [];
   #isAsking = false;
   #cancelTimer: CancelTimer | undefined;
 
   constructor(private readonly kernel: Kernel) {}
 
-  add(delegate: () => unknown, options: VoteOptions = {}): Unsubscribe {
+  get count(): number {
+    return this.#voters.length;
+  }
+
+  add(delegate: () => unknown, { owner, reason }: VoteOptions = {}): Unsubscribe {
     checkLimit('delegates of one type', this.count + 1);
-    const voter: Voter = { ...options, delegate };
-    this.count = this.#voters.add(voter).size;
+    const voter: Voter = { owner, reason, delegate, hold: undefined, wantsPause: false, isFailing: false };
+    this.#voters = [...this.#voters, voter];
     return () => {
-      this.#voters.delete(voter);
-      this.count = this.#voters.size;
+      this.#voters = this.#voters.filter((other) => other !== voter);
       this.#apply(voter, false);
       this.#keepAsking();
     };
@@ -45,9 +49,10 @@ export class PauseVotes {
     this.#isAsking = true;
     try {
       // All answer before any hold ends, so that no listener sees a gap between one vote and the next.
-      const votes = [...this.#voters].map((voter) => ({ voter, wantsPause: this.#wantsPause(voter) }));
-      for (const { voter, wantsPause } of votes) if (wantsPause) this.#apply(voter, this.#voters.has(voter));
-      for (const { voter, wantsPause } of votes) if (!wantsPause) this.#apply(voter, false);
+      const voters = this.#voters;
+      for (const voter of voters) voter.wantsPause = this.#wantsPause(voter);
+      for (const voter of voters) if (voter.wantsPause) this.#apply(voter, this.#voters.includes(voter));
+      for (const voter of voters) if (!voter.wantsPause) this.#apply(voter, false);
     } finally {
       this.#isAsking = false;
     }
@@ -84,7 +89,7 @@ export class PauseVotes {
 
   #keepAsking(): void {
     const { time, supervisor } = this.kernel;
-    if (supervisor.state.isFinal || ![...this.#voters].some((voter) => voter.hold)) {
+    if (supervisor.state.isFinal || !this.#voters.some((voter) => voter.hold)) {
       this.stop();
       return;
     }
