@@ -1,3 +1,4 @@
+import { nanoid } from 'nanoid';
 import { branch } from '../actors/branch.js';
 import { type Context, LineContext } from '../actors/context.js';
 import type { Line } from '../actors/line.js';
@@ -23,6 +24,7 @@ type Land = (failure: FailedJob | undefined) => Promise<unknown>;
  * 1. The cursor passes a job only when it has completed or is in the failed list.
  * 2. A job's end is noted before the safe point that follows it, so a cancel at that point cannot undo it.
  * 3. It ends only after a scan that found nothing and that began after the latest wake.
+ * 4. Steps are forgotten when a job ends, so one that a hold cut short finds its own in the next cycle (G6).
  */
 export class Drain {
   readonly #line: Line;
@@ -80,13 +82,15 @@ export class Drain {
   }
 
   async #read(after: JobId | undefined): Promise<readonly Job[]> {
-    const jobs = await branch(this.#line, 'read', (line) => this.options.read(after, new LineContext(line)));
-    this.#worker.forgetSteps();
-    return checkBatch(jobs, after);
+    const read = (line: Line) => this.options.read(after, new LineContext(line));
+    // On a path of its own, so that it finds no steps of an earlier read.
+    return checkBatch(await branch(this.#line, 'read', read, `/#read:${nanoid()}`), after);
   }
 
   async #feed(job: Job, land: Land): Promise<void> {
     const { id } = job;
+    // A step's id is an idempotency key: the same in every drain and process, and no other worker's.
+    this.#worker.contextId = this.#worker.name;
     for (let attempt = 1; ; attempt++) {
       this.#worker.attemptNumber = attempt;
       // A job's own checkpoints let a pause in, but one that has none must not shut it out.
