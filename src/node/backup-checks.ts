@@ -1,5 +1,5 @@
 import type { BigIntStats } from 'node:fs';
-import { access, constants, lstat, mkdir, realpath, stat, statfs } from 'node:fs/promises';
+import { access, constants, lstat, mkdir, open, realpath, stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
 export interface BackupPaths {
@@ -24,7 +24,7 @@ export async function checkPaths({ source, destination, overwrite }: BackupPaths
   if (existing && !existing.isFile())
     throw new Error(`The destination ${destination} is not a file. Give the backup's own file name.`);
   if (!overwrite && (await find(destination, lstat))) throw alreadyExists(destination);
-  if ((await logBytesOf(destination)) > 0n)
+  if ((await logBytesOf(destination)) > 0n || (await hasLiveJournal(destination)))
     throw new Error(`An SQLite log lies beside ${destination}, and would be applied to the backup.`);
 
   const folder = dirname(destination);
@@ -38,9 +38,10 @@ export async function checkPaths({ source, destination, overwrite }: BackupPaths
     throw new Error(`It needs ${needed} bytes, and ${folder} has ${bavail * bsize} free.`);
 }
 
-/** A copy of an SQLite file without its log would lack commits, and still pass every checksum. */
+/** A copy of an SQLite file without its log would lack commits or have half of one, and still pass every checksum. */
 export async function checkClosed(source: string): Promise<void> {
-  if ((await logBytesOf(await realpath(source))) > 0n)
+  const path = await realpath(source);
+  if ((await logBytesOf(path)) > 0n || (await hasLiveJournal(path)))
     throw new Error(`${source} still has changes in its SQLite log. Close every connection to it.`);
 }
 
@@ -60,4 +61,13 @@ export async function find(path: string, look = stat): Promise<BigIntStats | und
 async function logBytesOf(path: string): Promise<bigint> {
   const log = await find(`${path}-wal`).catch(() => undefined);
   return log?.size ?? 0n;
+}
+
+/** SQLite's own test: a rollback journal begins with a byte other than 0 while the file may be half written. */
+async function hasLiveJournal(path: string): Promise<boolean> {
+  const journal = `${path}-journal`;
+  if (!(await find(journal).catch(() => undefined))?.isFile()) return false;
+  const file = await open(journal, 'r');
+  const { buffer } = await file.read(Buffer.alloc(1), 0, 1, 0).finally(() => file.close());
+  return buffer[0] !== 0;
 }

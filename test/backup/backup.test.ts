@@ -206,3 +206,35 @@ it('works from inside a worker, once the others have parked (G9)', async () => {
   await supervisor.worker('nightly').waitUntilIdle();
   expect([log.length, saved.bytes, supervisor.status().holds]).toEqual([3, CONTENT.length, []]);
 });
+
+describe('an SQLite database with a rollback journal', () => {
+  /** The cache is too small for the transaction, so half of it is in the file, as in a writer frozen in mid-commit. */
+  function halfWritten(path, journalMode = 'DELETE') {
+    fs.rmSync(path, { force: true });
+    const db = new Database(path);
+    onTestFinished(() => db.close());
+    db.exec(`PRAGMA journal_mode = ${journalMode}; PRAGMA cache_size = 1; CREATE TABLE notes (text)`);
+    for (let row = 0; row < 20; row++) db.exec('INSERT INTO notes VALUES (zeroblob(3000))');
+    return db.exec('BEGIN; UPDATE notes SET text = randomblob(3000)');
+  }
+
+  it('is refused in mid-transaction, when the file alone is torn', async () => {
+    const { source, destination, failure } = await prepared();
+    halfWritten(source);
+    expect(await failure()).toMatchObject({ code: 'BACKUP_FAILED', details: { stage: 'close' } });
+    expect(fs.existsSync(destination)).toBe(false);
+  });
+
+  it('is not replaced in mid-transaction, when its journal would be applied to the backup', async () => {
+    const { destination, failure } = await prepared();
+    halfWritten(destination);
+    expect(await failure({ overwrite: true })).toMatchObject({ details: { stage: 'check' } });
+  });
+
+  it.each(['PERSIST', 'TRUNCATE'])('is copied beside the spent journal that %s leaves', async (mode) => {
+    const { source, destination, take } = await prepared();
+    halfWritten(source, mode).exec('COMMIT');
+    expect(fs.existsSync(`${source}-journal`)).toBe(true);
+    expect((await take()).path).toBe(destination);
+  });
+});
