@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
-import type { Context } from '../actors/context.js';
+import { countUse } from '../actors/branch.js';
+import { type Context, LineContext } from '../actors/context.js';
 import { A, check, checkOptions } from '../base/check.js';
 import { HoldfastError, messageOf } from '../base/errors.js';
 import type { HoldMode } from '../base/vocabulary.js';
@@ -64,12 +65,26 @@ export async function backup(
   const paths = { source: resolve(options.source), destination: resolve(options.destination), overwrite };
 
   throwIfCancelled(options.signal);
-  await checkPaths(paths).catch((cause) => {
-    throw failure(paths, 'check', cause);
+  const memo = supervisor instanceof LineContext ? memoOf(supervisor) : { saved: undefined };
+  if (!memo.saved) {
+    await checkPaths(paths).catch((cause) => {
+      throw failure(paths, 'check', cause);
+    });
+  }
+  // Called even with a copy in hand, since a context knows its `whilePaused` calls by their order.
+  return supervisor.whilePaused({ reason, mode, timeoutMs }, async (hold) => {
+    memo.saved ??= await closeAndCopy(paths, options, hold.signal);
+    return memo.saved;
   });
-  return supervisor.whilePaused({ reason, mode, timeoutMs }, (hold) =>
-    closeAndCopy(paths, options, hold.signal),
-  );
+}
+
+/** An `abort` hold has the caller begin again, and it must not fail on finding its own copy in the way (G6). */
+function memoOf(ctx: Context): { saved: BackupResult | undefined } {
+  const line = LineContext.lineOf(ctx);
+  const { activity } = line.attempt;
+  const key = `${line.path}/#backup:${activity.attemptNumber}:${countUse(line, '#backup')}`;
+  if (!activity.steps?.has(key)) activity.keepInMemory(key, { saved: undefined });
+  return activity.steps?.get(key) as { saved: BackupResult | undefined };
 }
 
 async function closeAndCopy(paths: BackupPaths, options: BackupOptions, held: AbortSignal) {

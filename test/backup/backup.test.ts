@@ -207,6 +207,31 @@ it('works from inside a worker, once the others have parked (G9)', async () => {
   expect([log.length, saved.bytes, supervisor.status().holds]).toEqual([3, CONTENT.length, []]);
 });
 
+describe('G6: from a run that an abort hold restarts', () => {
+  it.each(['while it reopens', 'afterwards'])('%s, gives the copy that it has made', async (when) => {
+    const [reopening, reopened, uploaded] = [latch(), latch(), latch()];
+    const reopen = vi.fn(() => reopening.open() ?? reopened.promise);
+    const later = vi.fn(() => 'later');
+    async function nightly(_input, ctx) {
+      const { path } = await backup(ctx, { ...options, reopen });
+      await ctx.wait(uploaded.promise);
+      return [path, await ctx.whilePaused({}, later)];
+    }
+    const { supervisor, destination, options, begin, flush } = await prepared({ tasks: { nightly } });
+    const run = await begin('nightly');
+    await reopening.promise;
+    if (when === 'afterwards') reopened.open();
+    await flush();
+    const hold = supervisor.pause({ mode: 'abort' });
+    reopened.open();
+    await hold.confirmed();
+    uploaded.open();
+    await hold.release();
+    expect(await run.settled).toEqual({ status: 'completed', value: [destination, 'later'] });
+    expect(reopen).toHaveBeenCalledOnce();
+  });
+});
+
 describe('an SQLite database with a rollback journal', () => {
   /** The cache is too small for the transaction, so half of it is in the file, as in a writer frozen in mid-commit. */
   function halfWritten(path, journalMode = 'DELETE') {
