@@ -134,8 +134,11 @@ export class Drain {
     );
     this.#counts[result.status]++;
     this.#worker.forgetSteps();
+    // A call that the job left open would make its line look still, though a report is to come (G3).
+    this.#line.attempt.addBusy(1);
     // A write that fails is reported and tried again by the journal, which holds the supervisor meanwhile.
     await landed.catch(() => {});
+    this.#line.attempt.addBusy(-1);
     this.ctx.progress({ ...this.#counts });
     this.#reportOn(
       result.status === 'failed'

@@ -1,7 +1,7 @@
 import { postTurnJobs, postTurnWorker } from 'holdfast';
 import { describe, expect, it, vi } from 'vitest';
 import { latch, started } from '../support/harness.js';
-import { draining, rowsOf } from './queue.js';
+import { draining, rowsOf, valueStore } from './queue.js';
 
 describe('G6: a job that an abort hold cuts short', () => {
   it('keeps its finished steps', async () => {
@@ -74,4 +74,23 @@ it("a step's id is the same whenever its job is fed, and no other worker's", asy
     await jobs.waitUntilIdle();
   }
   expect(ids.map((id) => id === ids[0])).toEqual([true, true, false]);
+});
+
+it('G9: a job that ends with a call still open is not reported during a body', async () => {
+  const [store, disk, end] = [valueStore(), latch(), latch()];
+  const handle = (_job, ctx) =>
+    Promise.all([ctx.wait(latch().promise), ctx.step('ask', () => Promise.reject(new Error('no')))]);
+  const options = { rows: rowsOf(1), handle, store, retry: { attempts: 1 } };
+  const { supervisor, jobs, flush } = await draining(options);
+  const states = [];
+  store.beforeWrite = () => disk.promise;
+  jobs.wake(({ type }) => type === 'job.failed' && states.push(supervisor.status().state));
+  await flush();
+  const backup = supervisor.whilePaused({}, () => end.promise);
+  await flush();
+  disk.open();
+  await flush();
+  end.open();
+  await backup;
+  expect(states).toEqual(['pausing']);
 });
