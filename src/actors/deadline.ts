@@ -9,7 +9,8 @@ export function spendsDeadline(run: Run): boolean {
   return state.name === 'waiting' && attempt.waits.child > 0 && !hasHeldChild(run);
 }
 
-function hasHeldChild({ children }: Activity): boolean {
+/** Whether a hold keeps one of its descendants from going on. A `drain` lets one that has begun finish. */
+export function hasHeldChild({ children }: Activity): boolean {
   return [...(children?.values() ?? [])].some((child) => {
     return (child.state.is.open ? child.mustPark : !child.isFree) || hasHeldChild(child);
   });

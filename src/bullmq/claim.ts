@@ -1,11 +1,12 @@
 import type * as BullMq from 'bullmq';
+import { hasHeldChild } from '../actors/deadline.js';
 import type { Ledger } from '../actors/host.js';
 import type { Run } from '../actors/run.js';
 import { HoldfastError, messageOf } from '../base/errors.js';
 import type { Stopwatch } from '../base/stopwatch.js';
 import type { Outcome } from '../base/vocabulary.js';
+import { isBodyResult } from '../runtime/caller-turn.js';
 import type { Kernel } from '../runtime/kernel.js';
-
 import { createCodec } from '../sqlite/codec.js';
 import { cancelMessage, type JobRecords, type Standing } from './job-records.js';
 import { Progress } from './progress.js';
@@ -68,7 +69,7 @@ export class Claim implements Ledger {
   /** Whether a hold has stopped its run, or a child that its run waits for. */
   get isParked(): boolean {
     const { run } = this;
-    return run?.hasSlot === false && ((run.state.is.held === true && run.mustPark) || waitsForHeld(run));
+    return run?.hasSlot === false && ((run.state.is.held === true && run.mustPark) || hasHeldChild(run));
   }
 
   /** BullMQ's processor: its value completes the job, and its error fails it or says that it has gone back. */
@@ -123,7 +124,7 @@ export class Claim implements Ledger {
   /** The job is going back. Two that ran their `whilePaused` bodies again could abort each other for ever. */
   rested(run: Run): void {
     for (const [path, value] of run.steps ?? []) {
-      if (path.includes('/#whilePaused:')) this.keepIfStorable(run, path, value);
+      if (isBodyResult(path)) this.keepIfStorable(run, path, value);
     }
   }
 
@@ -265,8 +266,4 @@ export class Claim implements Ledger {
     }
     throw new bullmq.WaitingError();
   }
-}
-
-function waitsForHeld({ children }: Run): boolean {
-  return [...(children?.values() ?? [])].some((child) => !child.isFree || waitsForHeld(child));
 }

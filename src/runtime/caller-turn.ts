@@ -9,6 +9,12 @@ import type { Kernel } from './kernel.js';
 import type { StandingHold } from './standing-hold.js';
 
 const TRY_AGAIN = Symbol('try again');
+const BODY = '#whilePaused';
+
+/** Whether a path among a run's steps is that of a `whilePaused` body's result. */
+export function isBodyResult(path: string): boolean {
+  return path.includes(`/${BODY}:`);
+}
 
 /**
  * One `ctx.whilePaused` call.
@@ -35,7 +41,7 @@ export class CallerTurn<Value> {
   ) {
     this.#caller = line.attempt.activity;
     this.#timeoutMs = options.timeoutMs ?? CONFIRMATION_TIMEOUT_MS;
-    this.#resultKey = `${line.path}/#whilePaused:${this.#caller.attemptNumber}:${countUse(line, '#whilePaused')}`;
+    this.#resultKey = `${line.path}/${BODY}:${this.#caller.attemptNumber}:${countUse(line, BODY)}`;
     this.#patience = new Countdown(kernel.time, this.#timeoutMs, () => {
       this.#hasTimedOut = true;
       this.#onChange?.();

@@ -54,6 +54,20 @@ describe.skipIf(lacksProgram('redis-server'))("children under another node's hol
     expect(await until(job, 'completed')).toMatchObject({ attemptsMade: 1 });
   });
 
+  it('a job that loses its lock stops its child, though a drain is waiting for that child', async () => {
+    const { queue, node, logged, open, log } = queueOn(redis);
+    const a = await node('a', { tasks });
+    const job = await queue.add('parent', {});
+    await logged('a first');
+    a.supervisor.pause({ mode: 'drain', scope: { task: 'staged' } });
+    const [, child] = a.supervisor.getRuns();
+    await (await queue.backend.client).set(`${queue.toKey(job.id)}:lock`, 'another node');
+    await eventually(() => expect(child.status().state).toBe('interrupting'));
+    open('a first');
+    await child.settled;
+    expect(log).toEqual(['a first']);
+  });
+
   it('G3: a child process blocks a pause until an abort has ended it', async () => {
     const fleet = fleetOn(redis);
     const began = latch();
