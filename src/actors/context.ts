@@ -1,5 +1,5 @@
 import { A, check, invalidOption } from '../base/check.js';
-import { quietly } from '../base/errors.js';
+import { quietly, rejecting } from '../base/errors.js';
 import type { HoldMode, Scope } from '../base/vocabulary.js';
 import { step } from './branch.js';
 import { Call } from './call.js';
@@ -53,15 +53,6 @@ export interface WorkerContext<Payload = unknown> extends Context {
 }
 
 const PASSED = Promise.resolve();
-
-/** A mistake in a call comes back as its rejection, like every other failure. */
-function rejecting<Value>(call: () => Promise<Value>): Promise<Value> {
-  try {
-    return call();
-  } catch (error) {
-    return quietly(Promise.reject(error));
-  }
-}
 
 function waitIn(line: Line, schedule: (wake: () => void) => (() => void) | undefined): Promise<void> {
   const call = new Call<void>(line);

@@ -94,3 +94,12 @@ export function quietly<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {});
   return promise;
 }
+
+/** A mistake in a call comes back as its rejection, like every other failure. */
+export function rejecting<Value>(call: () => Promise<Value>): Promise<Value> {
+  try {
+    return call();
+  } catch (error) {
+    return quietly(Promise.reject(error));
+  }
+}

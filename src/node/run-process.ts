@@ -2,7 +2,7 @@ import { constants } from 'node:buffer';
 import { branch } from '../actors/branch.js';
 import { type Context, LineContext } from '../actors/context.js';
 import { A, check, checkOptions, isRecord, rule } from '../base/check.js';
-import { HoldfastError, quietly } from '../base/errors.js';
+import { HoldfastError, rejecting } from '../base/errors.js';
 import { labelOf } from './process-errors.js';
 import type { ProcessOutput } from './process-output.js';
 import { canListProcesses } from './process-table.js';
@@ -65,7 +65,7 @@ export function runProcess(
   args: readonly string[] = [],
   options: ProcessOptions = {},
 ): Promise<ProcessResult> {
-  try {
+  return rejecting(() => {
     const parent = LineContext.lineOf(ctx);
     check('runProcess(command)', command, A_PATH);
     check('runProcess(args)', args, WORDS);
@@ -76,7 +76,5 @@ export function runProcess(
     }
     const words = [...args];
     return branch(parent, labelOf(command, words), (line) => superviseProcess(line, command, words, options));
-  } catch (error) {
-    return quietly(Promise.reject(error));
-  }
+  });
 }

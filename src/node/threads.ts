@@ -4,7 +4,7 @@ import type { Transferable } from 'node:worker_threads';
 import { branch } from '../actors/branch.js';
 import { type Context, LineContext, type WorkerContext } from '../actors/context.js';
 import { A, check, checkOptions, invalidOption, rule } from '../base/check.js';
-import { HoldfastError, quietly } from '../base/errors.js';
+import { HoldfastError, rejecting } from '../base/errors.js';
 import { kernelOf } from '../runtime/supervisor.js';
 import type { AnySupervisor } from '../runtime/types.js';
 import { superviseThread } from './supervise-thread.js';
@@ -50,7 +50,7 @@ export function runOnThread<Work extends ThreadHandler = ThreadHandler>(
     readonly transfer?: readonly Transferable[];
   } = {},
 ): ResultOf<Work> {
-  try {
+  return rejecting(() => {
     const parent = LineContext.lineOf(ctx);
     const url = urlOf('runOnThread', module);
     checkOptions('runOnThread', options, { ...RULES, transfer: rule('an array', Array.isArray) });
@@ -58,9 +58,7 @@ export function runOnThread<Work extends ThreadHandler = ThreadHandler>(
     const request = { url, exportName, input, id: ctx.id, attempt: ctx.attempt, transfer, killGraceMs };
     const label = `thread ${basename(fileURLToPath(url))}${options.export ? `#${exportName}` : ''}`;
     return branch(parent, label, (line) => superviseThread(line, request)) as ResultOf<Work>;
-  } catch (error) {
-    return quietly(Promise.reject(error));
-  }
+  });
 }
 
 /** A task's handler that runs on a thread. Name the function's type, as in `threadTask<typeof hash>(url)`. */

@@ -105,15 +105,12 @@ export class Confirmations {
   }
 
   blockersOf(hold: StandingHold): Blocker[] {
-    const cluster = hold.kind === 'vote' ? undefined : this.kernel.journal?.store.cluster;
-    return [...this.localBlockersOf(hold), ...(cluster?.blockersOf(hold.toStored()) ?? [])];
+    return [...this.localBlockersOf(hold), ...this.#remoteBlockersOf(hold)];
   }
 
   localBlockersOf(hold: StandingHold): Blocker[] {
-    const { registry, turns, journal, time, lifecycle } = this.kernel;
-    const blockers = [...turns.aheadOf(hold), ...[...hold.blockers].map((activity) => activity.toBlocker())];
-    if (hold.isGlobal) blockers.push(...registry.tokenBlockers());
-    blockers.push(...lifecycle.leftRunning, ...this.#unrecordedUnder(hold));
+    const { journal, time } = this.kernel;
+    const blockers = this.#notStill(hold);
     if (blockers.length === 0 && journal && !journal.hasCommitted(hold.awaitedWrites)) {
       blockers.push(journal.toBlocker(time.now() - hold.since));
     }
@@ -133,10 +130,8 @@ export class Confirmations {
   }
 
   #judge(hold: StandingHold): void {
-    const { journal, supervisor } = this.kernel;
-    const cluster = hold.kind === 'vote' ? undefined : journal?.store.cluster;
-    const isConfirmed = this.#isStillAndStored(hold) && !cluster?.blockersOf(hold.toStored()).length;
-    this.#set(hold, isConfirmed);
+    const { supervisor } = this.kernel;
+    this.#set(hold, this.#isStillAndStored(hold) && this.#remoteBlockersOf(hold).length === 0);
     for (const waiter of [...hold.waiters]) {
       // A subscriber may have strengthened it just now.
       if (hold.isConfirmed) waiter.confirm();
@@ -145,12 +140,11 @@ export class Confirmations {
   }
 
   #isStillAndStored(hold: StandingHold): boolean {
-    const { journal, registry, turns, lifecycle } = this.kernel;
+    const { journal } = this.kernel;
     this.#awaitingStore.delete(hold);
     if (hold.countedMode !== hold.mode) return false;
-    if (hold.blockers.size > 0 || lifecycle.leftRunning.length > 0) return false;
-    if ((hold.isGlobal && registry.tokenCount > 0) || turns.aheadOf(hold).length > 0) return false;
-    if (this.#unrecordedUnder(hold).length > 0) return false;
+    // The count comes first, since describing thousands of runs at each judgement would be quadratic.
+    if (hold.blockers.size > 0 || this.#notStill(hold).length > 0) return false;
     hold.isSealing = hold.kind === 'exclusive';
     if (!journal) return true;
     hold.awaitedWrites ??= journal.issued;
@@ -159,8 +153,20 @@ export class Confirmations {
     return false;
   }
 
-  #unrecordedUnder(hold: StandingHold): Blocker[] {
-    return [...this.unrecorded].flatMap((blockersOf) => blockersOf(hold));
+  #notStill(hold: StandingHold): Blocker[] {
+    const { registry, turns, lifecycle } = this.kernel;
+    return [
+      ...turns.aheadOf(hold),
+      ...[...hold.blockers].map((activity) => activity.toBlocker()),
+      ...(hold.isGlobal ? registry.tokenBlockers() : []),
+      ...lifecycle.leftRunning,
+      ...[...this.unrecorded].flatMap((blockersOf) => blockersOf(hold)),
+    ];
+  }
+
+  #remoteBlockersOf(hold: StandingHold): Blocker[] {
+    const cluster = hold.kind === 'vote' ? undefined : this.kernel.journal?.store.cluster;
+    return cluster?.blockersOf(hold.toStored()) ?? [];
   }
 
   #set(hold: StandingHold, isConfirmed: boolean): void {

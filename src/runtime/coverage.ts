@@ -20,6 +20,8 @@ export class Coverage {
   exclusives: StandingHold[] = [];
   readonly #byReach = new Map<string, Set<StandingHold>>();
   readonly #byKind = { task: 0, worker: 0, tag: 0, run: 0, node: 0, [EVERYTHING]: 0 };
+  /** The answer for every subject, while no hold has a scope or leaves a caller out. */
+  #overEverything: readonly StandingHold[] | undefined;
 
   get isGloballyHeld(): boolean {
     return this.#byKind[EVERYTHING] > 0;
@@ -47,7 +49,10 @@ export class Coverage {
   }
 
   over(subject: Subject): readonly StandingHold[] {
-    if (this.all.size === 0) return NONE;
+    if (this.all.size === this.#byKind[EVERYTHING] && this.exclusives.length === 0) {
+      this.#overEverything ??= [...this.all];
+      return this.#overEverything;
+    }
     const found: StandingHold[] = [];
     const collect = (reach: string) => {
       for (const hold of this.withReach(reach)) {
@@ -66,16 +71,7 @@ export class Coverage {
   }
 
   covers(hold: StandingHold, subject: Subject): boolean {
-    if (this.#leavesOut(hold, subject)) return false;
-    if (hold.isGlobal) return true;
-    const { scope } = hold;
-    for (let at: Subject | undefined = subject; at && scope; at = at.parent) {
-      if ('tag' in scope && at.tags.includes(scope.tag)) return true;
-      if ('worker' in scope && at.kind === 'worker' && at.name === scope.worker) return true;
-      if ('task' in scope && at.kind === 'run' && at.name === scope.task) return true;
-      if ('run' in scope && at.kind === 'run' && at.id === scope.run) return true;
-    }
-    return false;
+    return this.over(subject).includes(hold);
   }
 
   strengthOver(activity: Activity): number {
@@ -110,6 +106,7 @@ export class Coverage {
   }
 
   #count(hold: StandingHold, change: 1 | -1): void {
+    this.#overEverything = undefined;
     this.#byKind[hold.reach.split(':', 1)[0] as 'task'] += change;
   }
 }
