@@ -38,8 +38,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   steps: Map<string, unknown> | undefined;
   /** Unsettled children, by path. */
   children: Map<string, Run> | undefined;
-  /** Children from an earlier process that no call has rejoined yet. One may settle first, and must not run again. */
-  recoveredChildren: Map<string, Run> | undefined;
+  /** Children from an earlier process or an aborted attempt, not yet rejoined. One may settle first, and must not run again. */
+  childrenToRejoin: Map<string, Run> | undefined;
   progress: unknown;
   cancelReason: unknown;
   /** Its place at the gate. */
@@ -67,7 +67,6 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   abstract cancel(reason?: unknown): void;
   /** Ends it as shutdown does once the grace is over. */
   abstract interrupt(): void;
-  abstract childSettled(child: Run): void;
 
   get turn(): Turn {
     return this.host.turn;
@@ -86,6 +85,14 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   keepInMemory(path: string, value: unknown): void {
     this.steps ??= new Map();
     this.steps.set(path, value);
+  }
+
+  /** A child that another has replaced at its path is no longer this one's concern. */
+  childSettled(child: Run): void {
+    const { childKey, outcome } = child;
+    if (childKey === undefined || this.children?.get(childKey) !== child) return;
+    this.children.delete(childKey);
+    if (outcome?.status === 'completed') this.keepInMemory(childKey, outcome.value);
   }
 
   /** Resolves when the handler may be called, if it has to wait at all. */
@@ -178,6 +185,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> {
   }
 
   signalAbort(): void {
+    if (this.children?.size)
+      this.childrenToRejoin = new Map([...(this.childrenToRejoin ?? []), ...this.children]);
     this.attempt?.root.fire(
       new Cause('ABORTED', `${this.subject} was aborted by a hold, and will run again.`),
     );

@@ -33,8 +33,8 @@ export function runChild<Output>(line: Line, task: string, input: unknown): Prom
 
   call.pass(() => {
     if (parent.steps?.has(key)) return call.resolve(parent.steps.get(key));
-    const earlier = parent.children?.get(key) ?? parent.recoveredChildren?.get(key);
-    parent.recoveredChildren?.delete(key);
+    const earlier = parent.children?.get(key) ?? parent.childrenToRejoin?.get(key);
+    parent.childrenToRejoin?.delete(key);
     if (earlier) return join(earlier);
     call.waitFor('child');
     parent.host

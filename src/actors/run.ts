@@ -142,11 +142,8 @@ export class Run
     this.tell('unwound');
   }
 
-  childSettled(child: Run): void {
-    const { childKey, outcome } = child;
-    if (childKey === undefined) return;
-    this.children?.delete(childKey);
-    if (outcome?.status === 'completed') this.keepInMemory(childKey, outcome.value);
+  override childSettled(child: Run): void {
+    super.childSettled(child);
     this.#finishRecording();
     this.syncDeadline();
   }
@@ -230,7 +227,7 @@ export class Run
   settle(): void {
     const { outcome } = this;
     const listeners = this.#onSettled ?? [];
-    this.input = this.steps = this.recoveredChildren = this.#onSettled = undefined;
+    this.input = this.steps = this.childrenToRejoin = this.#onSettled = undefined;
     if (!outcome) return;
     if (this.#resolve && this.#reject) this.#answer(outcome, this.#resolve, this.#reject);
     this.#resolve = this.#reject = undefined;

@@ -11,7 +11,6 @@ import { Cause } from './cause.js';
 import { Chart } from './chart.js';
 import type { WorkerContext } from './context.js';
 import type { Host } from './host.js';
-import type { Run } from './run.js';
 
 /** A worker's definition, checked and with its defaults filled in. */
 export interface WorkerPlan {
@@ -37,6 +36,8 @@ export class Worker
   cyclesCompleted = 0;
   cyclesFailed = 0;
   lastError: unknown;
+  /** Set where steps belong to a job, and not to a wake's payload. */
+  keepsStepsOnWake = false;
   #wake: { payload: unknown } | undefined;
   #failedAt: number[] = [];
 
@@ -60,11 +61,9 @@ export class Worker
 
   /** Lets the cycle under way answer the wakes that have come since it began, so that they owe no other. */
   takeWake(): boolean {
-    if (!this.#wake) return false;
-    this.input = this.#wake.payload;
-    this.#wake = undefined;
-    this.tell('taken');
-    return true;
+    const wasWoken = this.#readWake();
+    if (wasWoken) this.tell('taken');
+    return wasWoken;
   }
 
   cancel(reason?: unknown): void {
@@ -89,11 +88,10 @@ export class Worker
     });
   }
 
-  childSettled(child: Run): void {
-    const { childKey, outcome } = child;
-    if (childKey === undefined || this.children?.get(childKey) !== child) return;
-    this.children.delete(childKey);
-    if (outcome?.status === 'completed') this.keepInMemory(childKey, outcome.value);
+  /** No cycle is under way or owed. */
+  get isIdle(): boolean {
+    const { off, open, due } = this.state.is;
+    return off === true || !(open || due);
   }
 
   get isHeld(): boolean {
@@ -106,11 +104,7 @@ export class Worker
 
   /** A cycle that was cut short goes on with its finished steps, unless a wake has brought newer work. */
   override openAttempt(): void {
-    if (this.#wake) {
-      this.forgetSteps();
-      this.input = this.#wake.payload;
-      this.#wake = undefined;
-    }
+    if (this.#readWake() && !this.keepsStepsOnWake) this.forgetSteps();
     this.contextId ||= nanoid();
     this.hasFailed = false;
     this.cancelReason = undefined;
@@ -153,9 +147,16 @@ export class Worker
 
   forgetSteps(): void {
     const children = this.children?.values() ?? [];
-    this.steps = this.children = undefined;
+    this.steps = this.children = this.childrenToRejoin = undefined;
     this.contextId = '';
     for (const child of children) if (!this.host.isStopping) child.cancel('its parent ended');
+  }
+
+  #readWake(): boolean {
+    if (!this.#wake) return false;
+    this.input = this.#wake.payload;
+    this.#wake = undefined;
+    return true;
   }
 
   #startTimer(ms: number, event: 'due' | 'elapsed'): void {

@@ -39,6 +39,7 @@ export class Drain {
   ) {
     this.#line = LineContext.lineOf(ctx);
     this.#worker = this.#line.attempt.activity as Worker;
+    this.#worker.keepsStepsOnWake = true;
     this.#kernel = this.#worker.host as Kernel;
     this.#bookmark = new Bookmark(this.#kernel.values, this.#worker.name);
   }

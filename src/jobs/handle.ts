@@ -54,8 +54,7 @@ export function postTurnJobs(supervisor: AnySupervisor, name: string): PostTurnJ
   return {
     name,
     get isRunning() {
-      const { open, due, off } = worker.state.is;
-      return !off && Boolean(open || due);
+      return !worker.isIdle;
     },
     get cursor() {
       return bookmark.cursor;

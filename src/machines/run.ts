@@ -23,7 +23,6 @@ export const RUN_EFFECTS = [
   'recordResult',
   'recordCancelled',
   'recordInterrupted',
-  'cancelChildren',
   'settle',
 ] as const;
 
@@ -177,7 +176,7 @@ export const createRunMachine = () =>
           cancelled: { entry: 'recordCancelled', on: settlesAs('cancelled') },
           interrupted: {
             entry: 'recordInterrupted',
-            on: { ...settlesAs('interrupted'), cancel: { actions: 'cancelChildren' } },
+            on: { ...settlesAs('interrupted'), cancel: 'cancelled' },
           },
         },
       },

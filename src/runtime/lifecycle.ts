@@ -103,6 +103,8 @@ export class Lifecycle {
       if (supervisor.state.isFinal) return;
       if (journal && !isWritten) this.#stuck.push(journal.toBlocker(time.now() - since));
       journal?.giveUp();
+      // An outcome that was handed over when shutdown gave up may still wait for a commit that will never come.
+      for (const run of [...this.kernel.registry.runs.values()]) run.tell('abandon');
       supervisor.tell('closed');
     };
     this.#cancelTimer = time.after(Math.max(this.#abortMs, LEAST_CLOSING_MS), () => finish(false));

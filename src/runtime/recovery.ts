@@ -43,6 +43,10 @@ export function recoverRuns(kernel: Kernel, stored: Iterable<StoredRun>): void {
       stranded.add(record.id);
       continue;
     }
+    // A child that was interrupted by itself stays stored, and its parent may have started another in its place.
+    const replaced =
+      record.parent && kernel.registry.runs.get(record.parent.id)?.children?.get(record.parent.path);
+    if (replaced) orphans.add(replaced);
     const run = rebuild(kernel, record, task);
     runs.push(run);
     if (record.parent && !run.parent) orphans.add(run);
@@ -66,8 +70,8 @@ function rebuild(kernel: Kernel, record: StoredRun, task: Task): Run {
   if (parent && record.parent) {
     run.parent = parent;
     run.childKey = record.parent.path;
-    parent.recoveredChildren ??= new Map();
-    parent.recoveredChildren.set(run.childKey, run);
+    parent.childrenToRejoin ??= new Map();
+    parent.childrenToRejoin.set(run.childKey, run);
   }
   run.input = record.input;
   run.key = record.key;

@@ -8,7 +8,6 @@ import { disabledKey } from './values.js';
 
 export function createWorkerHandle(kernel: Kernel, worker: Worker): WorkerHandle {
   const { waiters, values } = kernel;
-  const isIdle = () => worker.state.is.off === true || !(worker.state.is.open || worker.state.is.due);
 
   function until(isMet: () => boolean, timeoutMs = Infinity): Promise<void> {
     return waiters.until(isMet, timeoutMs, () => {
@@ -39,7 +38,8 @@ export function createWorkerHandle(kernel: Kernel, worker: Worker): WorkerHandle
       const stored = values.put(disabledKey(worker.name), true);
       return quietly(Promise.all([stored, turnOff('disable')]).then(() => {}));
     },
-    waitUntilIdle: async (options) => until(isIdle, timeLimitOf('waitUntilIdle', options, Infinity)),
+    waitUntilIdle: async (options) =>
+      until(() => worker.isIdle, timeLimitOf('waitUntilIdle', options, Infinity)),
     status: () => workerStatus(worker),
   };
 }

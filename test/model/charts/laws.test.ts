@@ -169,7 +169,9 @@ describe('in the run machine', () => {
     expectLaw(
       'run',
       (edge) => edge.from.matches('settling') && !stays(edge) && edge.type !== 'discard',
-      ({ from, to }) => nameOf(from) === `settling.${nameOf(to)}`,
+      // An interruption is never stored as an outcome, so a cancel may still replace it.
+      ({ from, to, type }) =>
+        nameOf(from) === (type === 'cancel' ? 'settling.interrupted' : `settling.${nameOf(to)}`),
     );
   });
 
