@@ -195,6 +195,8 @@ export class Link {
   }
 
   #accept(view: View): void {
+    // A turn that was given while Redis had forgotten some nodes did not wait for them.
+    if (view.state.doubtUntil !== this.view?.state.doubtUntil) this.host.loseTurns('Redis had lost data');
     const aheadMs = this.host.now() - view.state.now;
     // Following every millisecond of latency would make a hold's expiry flicker in `status()`.
     if (Math.abs(aheadMs - this.#aheadMs) > 250) this.#aheadMs = aheadMs;
@@ -203,12 +205,17 @@ export class Link {
     this.view = view;
     this.#leaseAge = view.age;
     this.host.setHolds(view.toStored(this.#aheadMs), view.lapsedKeys);
-    clearTimeout(this.#lapse);
-    this.#lapse = setTimeout(() => this.host.recheck(), Math.max(this.trustedMs, 0) + 2).unref();
-    this.host.recheck();
+    this.#recheck(view);
     this.#reporter?.carryOutCancels(view);
-
     this.stillnessChanged();
+  }
+
+  /** Now, and again as each hold and then the lease runs out, since no later view may come to say so. */
+  #recheck(view: View): void {
+    clearTimeout(this.#lapse);
+    const leftMs = Math.min(this.trustedMs, view.nextExpiryInMs);
+    if (leftMs > 0) this.#lapse = setTimeout(() => this.#recheck(view), leftMs + 2).unref();
+    this.host.recheck();
   }
 
   /** It keeps the process alive only for an operator's client, or while a `whilePaused` call needs its lease. */

@@ -23,11 +23,21 @@ function nodeBlocker(name: string, cause: string, busyMs: number): Blocker {
   return { kind: 'node', id: name, name, step: cause, busyMs: Math.max(0, Math.round(busyMs)), node: name };
 }
 
+/** An exclusive hold's `expiresAt` is only its lease, which its taker renews. */
+function expiryOf({ kind, expiresAt = Infinity }: HoldRecord): number {
+  return kind === 'owned' ? expiresAt : Infinity;
+}
+
+function soonest(delaysMs: readonly number[]): number {
+  return delaysMs.reduce((least, ms) => (ms > 0 ? Math.min(least, ms) : least), Infinity);
+}
+
 /**
  * The cluster at one moment, and what follows from it (G3).
  *
  * 1. A node has acknowledged a hold if its report is from that hold's revision or later, and does not list it as busy.
  * 2. A node whose lease may have run out has acknowledged nothing.
+ * 3. A hold that may have expired is not confirmed.
  */
 export class View {
   readonly holds: ReadonlyMap<string, HoldRecord>;
@@ -68,7 +78,13 @@ export class View {
     );
     // Read again halfway, so that a node with a shorter lease than ours never looks silent.
     const leases = nodes.map(({ leaseEndsAt }) => (leaseEndsAt - now) / 2);
-    return [...ends, ...leases].reduce((least, ms) => (ms > 0 ? Math.min(least, ms) : least), Infinity);
+    return soonest([...ends, ...leases]);
+  }
+
+  /** How soon the next hold expires. */
+  get nextExpiryInMs(): number {
+    const { now } = this;
+    return soonest(this.state.holds.map((hold) => expiryOf(hold) - now));
   }
 
   isLive(node: NodeRecord): boolean {
@@ -96,6 +112,7 @@ export class View {
     const { nodes, now, doubtUntil = 0 } = this.state;
     const hold = this.holds.get(key);
     if (!hold) return [storeBlocker('a write to Redis', 0)];
+    if (expiryOf(hold) <= this.now) return [storeBlocker('an answer from Redis', this.age.elapsedMs)];
     const only = scope && 'node' in scope ? scope.node : undefined;
     const covered = nodes.filter(({ name }) => only === undefined || name === only);
     const blockers = covered.flatMap((node) => (node.session === except ? [] : this.#blockersOn(node, hold)));

@@ -139,6 +139,22 @@ describe.skipIf(lacksProgram('redis-server'))('shared holds', () => {
     await eventually(() => expect([a.owners(), b.owners()]).toEqual([['long'], ['long']]));
   });
 
+  it('G3: a hold is not confirmed past its expiry, though its taker has not heard of it', async () => {
+    const { a, b } = await pair();
+    let hold;
+    // On a busy machine it may expire before it is confirmed.
+    await eventually(() => {
+      hold = a.supervisor.pause({ owner: 'short', expiresInMs: 1000 });
+      return hold.confirmed(PATIENTLY);
+    });
+    const answers = latch();
+    a.proxy.faults.answersWaitFor = answers.promise;
+    await eventually(() => expect(b.owners()).toEqual([]));
+    await expect(hold.confirmed(BRIEFLY)).rejects.toThrow();
+    expect(a.supervisor.status().state).not.toBe('paused');
+    answers.open();
+  });
+
   it('a node that misses the notification learns of the hold at its heartbeat', async () => {
     const fleet = fleetOn(redis);
     const [a, b] = [await fleet.node('a'), await fleet.node('b', { store: { leaseMs: 3000 } })];

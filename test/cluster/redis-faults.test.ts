@@ -82,6 +82,21 @@ describe.skipIf(lacksProgram('redis-server'))('when Redis fails', () => {
     expect(a.log).toEqual([]);
   });
 
+  it('G9: a body that began on an empty Redis gets its signal when an older node is back', async () => {
+    const redis = await ownRedis();
+    const fleet = fleetOn(redis);
+    const older = await fleet.node('older');
+    await older.busy();
+    older.proxy.unplug();
+    await restart(redis);
+    const newer = await fleet.node('newer');
+    const turn = newer.supervisor.whilePaused(PATIENTLY, async () => {
+      older.proxy.plugIn();
+      await eventually(() => expect(newer.owners()).toContain('redis-reset'));
+    });
+    await expect(turn).rejects.toMatchObject({ code: 'HOLD_LOST' });
+  });
+
   it('a restart from an older snapshot is noticed too, even after other changes', async () => {
     const redis = await ownRedis();
     const fleet = fleetOn(redis);
