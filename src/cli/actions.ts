@@ -72,7 +72,7 @@ export async function cancel({ target, printer, flags }: Call, runId: string): P
   if (!target.cancel) throw unsupported('cancel', target, '--url or --redis');
   const { run } = await target.cancel(runId, flags.reason);
   const text = run ? `Run ${runId} (${run.task}) is ${run.state}.` : `Run ${runId} was told to cancel.`;
-  printer.result({ runId, run }, [{ text }]);
+  printer.result({ runId, run: run ?? undefined }, [{ text }]);
 }
 
 export async function evict({ target, printer }: Call, node: string): Promise<void> {

@@ -28,7 +28,7 @@ export interface Target {
   /** With no patience it resolves once the hold is requested. */
   pause(options: PauseOptions, patience: Patience | undefined): Promise<HoldInfo>;
   resume(owner: string, scope: Scope | undefined): Promise<{ released: boolean; holds: readonly HoldInfo[] }>;
-  cancel?(runId: string, reason: string | undefined): Promise<{ run?: RunStatus }>;
+  cancel?(runId: string, reason: string | undefined): Promise<{ run?: RunStatus | null }>;
   worker?(request: WorkerRequest): Promise<{ worker: WorkerStatus; done: boolean }>;
   evict?(node: string): Promise<void>;
   /** Rejects with `HOLD_LOST` unless the hold stood from the body's start to its end. */

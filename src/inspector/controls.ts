@@ -57,14 +57,17 @@ export class Controls {
     return { released, holds: this.supervisor.status().holds };
   }
 
-  cancel(body: Body): object {
+  /** A queue's job may be waiting or on another node. A run that it has had here then says nothing of it. */
+  async cancel(body: Body): Promise<object> {
     checkOptions('cancel', body, { runId: A.name, reason: A.text });
     check('cancel.runId', body.runId, A.name);
-    const runId = String(body.runId);
+    const { runId, reason } = body as { runId: string; reason?: string };
     const run = this.supervisor.getRun(runId);
+    const isHere = this.kernel.registry.runs.has(runId);
+    const wasUnsettled = await this.kernel.sharedHolds.toHost().cancel(runId, reason);
+    if (wasUnsettled && !isHere) return { run: null };
     if (!run)
       throw new HoldfastError('UNKNOWN_RUN', `There is no run with the id ${show(runId)}.`, { runId });
-    run.cancel(body.reason);
     return { run: { ...run.status(), progress: undefined } };
   }
 
