@@ -1,12 +1,15 @@
 import { LONGEST_TIMER_MS } from '../base/clock.js';
-import type { ExecLine } from '../inspector/protocol.js';
+import type { ExecLine, Renewal } from '../inspector/protocol.js';
 import { ANSWER_MS, type Api } from './api.js';
 import { failure, wireOf } from './failure.js';
 import { type Lease, type Patience, systemTime } from './target.js';
 
-const RENEWALS_PER_LEASE = 8;
+/** However long the lease is, since that of a cluster behind the app may be short. */
+const RENEW_EVERY_MS = 250;
 /** The share of a lease that the command counts on. The rest is for ending it before the app goes on. */
 const TRUSTED_SHARE = 0.75;
+/** The same for a cluster's lease, of which only what is left is known. */
+const ENDING_MS = 1000;
 
 /** `whilePaused` over HTTP. The app keeps the hold for `leaseMs` after each renewal. */
 export async function whileLeased<Value>(
@@ -27,11 +30,11 @@ export async function whileLeased<Value>(
   const renew = async () => {
     // Counted from when it was sent, since the app may have read it at any time after that.
     const sentAt = systemTime();
-    await api.ask('exec/renew', { id }, { withinMs: leaseMs });
-    goodUntil = Math.max(goodUntil, sentAt + leaseMs * TRUSTED_SHARE);
+    const { clusterLeaseMs = Infinity } = await api.ask<Renewal>('exec/renew', { id }, { withinMs: leaseMs });
+    goodUntil = Math.max(goodUntil, sentAt + Math.min(leaseMs * TRUSTED_SHARE, clusterLeaseMs - ENDING_MS));
   };
   // A renewal that fails costs nothing by itself: the app tells of a loss on the stream, and silence meets `goodUntil`.
-  const renewing = setInterval(() => id && renew().catch(() => {}), leaseMs / RENEWALS_PER_LEASE);
+  const renewing = setInterval(() => id && renew().catch(() => {}), RENEW_EVERY_MS);
   const givingUp = setTimeout(() => hangUp.abort(), Math.min(timeoutMs + ANSWER_MS, LONGEST_TIMER_MS));
 
   try {

@@ -7,6 +7,7 @@ import type { Kernel } from '../runtime/kernel.js';
 import { checkWhilePaused } from '../runtime/pause-calls.js';
 import type { StandingHold } from '../runtime/standing-hold.js';
 import { type Body, toWire } from './http.js';
+import type { Renewal } from './protocol.js';
 import type { LineStream, Streams } from './streams.js';
 
 const A_LEASE = rule('a number of milliseconds from 200 to 60000', (value) => {
@@ -119,9 +120,12 @@ export class Leases {
     });
   }
 
-  renew(body: Body): object {
+  /** A cluster keeps the hold for as long as this node's own lease. Of namesakes, the shortest counts. */
+  renew(body: Body): Renewal {
     this.#find(body).renew();
-    return {};
+    const cluster = this.kernel.journal?.store.cluster;
+    const own = cluster?.nodes().filter(({ name, state }) => name === cluster.nodeName && state === 'live');
+    return own?.length ? { clusterLeaseMs: Math.min(...own.map((node) => node.leaseLeftMs)) } : {};
   }
 
   async release(body: Body): Promise<object> {

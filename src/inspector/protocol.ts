@@ -27,4 +27,10 @@ export type ExecLine =
   | Waiting
   | Failed;
 
+/** The answer to `api/exec/renew`. */
+export interface Renewal {
+  /** In a cluster: how long the other nodes keep the hold if this one stops now. */
+  readonly clusterLeaseMs?: number;
+}
+
 export type WorkerAction = 'wake' | 'cancel' | 'start' | 'stop' | 'enable' | 'disable';

@@ -89,7 +89,7 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
 
   test('a dead node blocks a pause until it is evicted, and a live one cannot be', async () => {
     const { redis, ask } = await cluster('a');
-    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail']);
+    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail', '1000']);
     await lone.says('token=');
     lone.child.kill('SIGKILL');
     expect(await ask('pause', '--timeout', '1200ms')).toMatchObject({
@@ -132,6 +132,21 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
     await new Promise((resolve) => nodes[0].supervisor.on('hold.released', resolve));
     expect(command.alive()).toBe(0);
     child.kill('SIGCONT');
+    expect((await ended).code).toBe(123);
+  });
+
+  test('G9: an exec through a node that freezes loses its command before the cluster goes on', async () => {
+    const { redis, nodes } = await cluster('a');
+    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail', '5000']);
+    await lone.says(/token=.*\n/);
+    const command = stubbornCommand();
+    const flags = ['--url', lone.seen.stdout.trim(), '--lease', '60s', '--timeout', '1m'];
+    const { ended } = start(['exec', ...flags, '--', ...command.words]);
+    await command.begun();
+    lone.child.kill('SIGSTOP');
+    await new Promise((resolve) => nodes[0].supervisor.on('hold.released', resolve));
+    expect(command.alive()).toBe(0);
+    lone.child.kill('SIGCONT');
     expect((await ended).code).toBe(123);
   });
 
