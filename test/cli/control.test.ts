@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
 import { openTerminal, until } from '../console/tmux.js';
+import { quietPort } from '../support/ports.js';
 import { app, asJson, holdfast, MAIN } from './holdfast.js';
 
 describe('status', () => {
@@ -29,17 +30,17 @@ describe('status', () => {
   });
 
   test('--watch prints each change, and says so when the app has gone', async () => {
-    const { supervisor, start, inspector } = await app();
+    const { supervisor, start, inspector } = await app({ inspector: { port: await quietPort() } });
     const { says, child, ended } = start('status', '--watch', '--json', '--interval', '50ms');
     await says('"state":"running"');
     supervisor.pause();
     await says('"state":"paused"');
     await inspector.close();
-    await says('UNREACHABLE');
+    await says('nothing is listening');
     child.kill('SIGINT');
     const { code, stdout } = await ended;
     const lines = stdout.trimEnd().split('\n');
-    expect([code, new Set(lines).size]).toEqual([0, lines.length]);
+    expect([code, lines.filter((line, at) => line === lines[at - 1])]).toEqual([0, []]);
     expect(JSON.parse(lines.at(-1)).error.code).toBe('UNREACHABLE');
   });
 
@@ -162,7 +163,7 @@ describe('a mistake', () => {
   });
 
   test('in the token, or an app that is down, exits with 3 and shows no token', async () => {
-    const { inspector } = await app();
+    const { inspector } = await app({ inspector: { port: await quietPort() } });
     const token = new URL(inspector.url).searchParams.get('token');
     const wrong = await holdfast('status', '--url', `${inspector.url}x`);
     const misspelt = await holdfast('status', `--uri=${inspector.url}`);

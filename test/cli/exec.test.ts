@@ -6,7 +6,7 @@ import { lacksProgram } from '../../scripts/programs.mjs';
 import { listProcessesNow } from '../../src/node/process-table.js';
 import { launch } from '../console/child.js';
 import { openTerminal, until } from '../console/tmux.js';
-import { app, MAIN, scratch, start, stubbornCommand } from './holdfast.js';
+import { app, LONG_LEASE, MAIN, scratch, start, stubbornCommand } from './holdfast.js';
 
 /** Resolves, when the app next goes on, with how many of the command's processes were alive at that moment. */
 function aliveAtRelease(supervisor, command) {
@@ -17,7 +17,16 @@ test('the command runs only once the pause is confirmed, and the hold ends after
   const { supervisor, begin, start, saved } = await app();
   const source = join(scratch(), 'app $(x) é.db');
   const run = await begin('save');
-  const { says, ended } = start('exec', '--timeout', '10m', '--', 'cp', source, `${source}.copy`);
+  const { says, ended } = start(
+    'exec',
+    ...LONG_LEASE,
+    '--timeout',
+    '10m',
+    '--',
+    'cp',
+    source,
+    `${source}.copy`,
+  );
   await says('Waiting for run save in write');
   writeFileSync(source, 'written by the step');
   saved.open();
@@ -30,7 +39,15 @@ test('the command runs only once the pause is confirmed, and the hold ends after
 test("the command has its own flags, input, output and exit code, and others' holds stay", async () => {
   const { supervisor, start } = await app();
   supervisor.pause();
-  const { child, says, ended } = start('exec', '--json', 'sh', '-c', 'echo "$0"; cat; exit 7', '--help');
+  const { child, says, ended } = start(
+    'exec',
+    ...LONG_LEASE,
+    '--json',
+    'sh',
+    '-c',
+    'echo "$0"; cat; exit 7',
+    '--help',
+  );
   await says('--help');
   expect(supervisor.status().holds).toMatchObject([
     { owner: 'operator' },
@@ -50,7 +67,7 @@ test('on a time-out the command never runs, the blockers are named and the hold 
   const { supervisor, begin, ask } = await app();
   const file = join(scratch(), 'ran');
   await begin('save');
-  expect(await ask('exec', '--timeout', '50ms', '--', 'touch', file)).toMatchObject({
+  expect(await ask('exec', ...LONG_LEASE, '--timeout', '50ms', '--', 'touch', file)).toMatchObject({
     code: 124,
     stderr: expect.stringMatching(/was not run.*save +write/s),
   });
@@ -64,14 +81,14 @@ test.each([
   [[], 125],
 ])('exec of %j exits with %i, and leaves no hold', async (words, code) => {
   const { supervisor, ask } = await app();
-  expect((await ask('exec', '--', ...words)).code).toBe(code);
+  expect((await ask('exec', ...LONG_LEASE, '--', ...words)).code).toBe(code);
   expect(supervisor.status().holds).toEqual([]);
 });
 
 test('a signal is passed on, and the hold stands until the command has cleaned up', async () => {
   const { supervisor, start } = await app();
   const script = 'trap "echo cleaning; read done; exit 9" INT; echo begun; while :; do sleep 0.05; done';
-  const { child, says, ended } = start('exec', '--', 'sh', '-c', script);
+  const { child, says, ended } = start('exec', ...LONG_LEASE, '--', 'sh', '-c', script);
   await says('begun');
   child.kill('SIGINT');
   await says('cleaning');
@@ -113,7 +130,7 @@ test.each([
 test('if its guard is killed, the command ends before the hold does', async () => {
   const { supervisor, start } = await app();
   const command = stubbornCommand();
-  const { child, ended } = start('exec', '--', ...command.words);
+  const { child, ended } = start('exec', ...LONG_LEASE, '--', ...command.words);
   await command.begun();
   const alive = aliveAtRelease(supervisor, command);
   process.kill(listProcessesNow().find(({ parent }) => parent === child.pid).pid, 'SIGKILL');
@@ -122,7 +139,8 @@ test('if its guard is killed, the command ends before the hold does', async () =
 
 test('a large output passes through whole', async () => {
   const { start } = await app();
-  const { code, stdout } = await start('exec', '--', 'head', '-c', '20000000', '/dev/zero').ended;
+  const { code, stdout } = await start('exec', ...LONG_LEASE, '--', 'head', '-c', '20000000', '/dev/zero')
+    .ended;
   expect([code, stdout.length]).toEqual([0, 20_000_000]);
 });
 
@@ -131,7 +149,9 @@ test.skipIf(lacksProgram('tmux'))(
   async () => {
     const { supervisor, inspector } = await app();
     const terminal = await openTerminal({ env: { HOLDFAST_URL: inspector.url } });
-    terminal.enter(`'${process.execPath}' '${fileURLToPath(MAIN)}' exec -- tr a-z A-Z; echo went on`);
+    terminal.enter(
+      `'${process.execPath}' '${fileURLToPath(MAIN)}' exec ${LONG_LEASE.join(' ')} -- tr a-z A-Z; echo went on`,
+    );
     terminal.enter('typed');
     await terminal.sees('TYPED');
     terminal.press('C-c');
@@ -146,7 +166,7 @@ describe('the command is ended, and exec fails with 123,', () => {
   test('when the inspector closes', async () => {
     const { supervisor, inspector, start } = await app();
     const command = stubbornCommand();
-    const { ended } = start('exec', '--', ...command.words);
+    const { ended } = start('exec', ...LONG_LEASE, '--', ...command.words);
     await command.begun();
     const alive = aliveAtRelease(supervisor, command);
     await inspector.close();

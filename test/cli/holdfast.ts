@@ -11,6 +11,9 @@ import { latch } from '../support/harness.js';
 
 export const MAIN = new URL('../../dist/cli/main.js', import.meta.url);
 
+/** For an `exec` whose lease must not run out, however busy the machine. */
+export const LONG_LEASE = ['--lease', '60s'];
+
 /** The built command, as a real process. */
 export function start(args, env = {}) {
   const { HOLDFAST_URL: _url, HOLDFAST_REDIS: _redis, ...inherited } = process.env;

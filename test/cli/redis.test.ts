@@ -8,14 +8,16 @@ import { startProxy } from '../cluster/proxy.js';
 import { launch } from '../console/child.js';
 import { until } from '../console/tmux.js';
 import { startRedis } from '../support/redis.js';
-import { app, asJson, holdfast, start, stubbornCommand } from './holdfast.js';
+import { app, asJson, holdfast, LONG_LEASE, start, stubbornCommand } from './holdfast.js';
 
 async function cluster(...nodeNames) {
   const redis = await startRedis({ password: 'hunter2' });
   onTestFinished(redis.stop);
   const nodes = [];
   for (const nodeName of nodeNames) {
-    const node = await app({ store: redisStore({ url: redis.url, name: 'mail', nodeName }) });
+    const node = await app({
+      store: redisStore({ url: redis.url, name: 'mail', nodeName, leaseMs: 60_000 }),
+    });
     node.supervisor.on('error', () => {});
     nodes.push(node);
   }
@@ -108,6 +110,7 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
     const { nodes, start, states } = await cluster('a', 'b');
     const { child, says, ended } = start(
       'exec',
+      ...LONG_LEASE,
       '--timeout',
       '1m',
       '--',
@@ -140,7 +143,7 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
     const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail', '5000']);
     await lone.says(/token=.*\n/);
     const command = stubbornCommand();
-    const flags = ['--url', lone.seen.stdout.trim(), '--lease', '60s', '--timeout', '1m'];
+    const flags = ['--url', lone.seen.stdout.trim(), ...LONG_LEASE, '--timeout', '1m'];
     const { ended } = start(['exec', ...flags, '--', ...command.words]);
     await command.begun();
     lone.child.kill('SIGSTOP');

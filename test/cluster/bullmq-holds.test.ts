@@ -138,10 +138,14 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
 
   it('jobs under a scoped hold neither spin nor crowd out others, and come back at its release', async () => {
     const { queue, node, open, logged, addMany, completed } = queueOn(redis);
-    const a = await node('a', { concurrency: 2 });
+    let aheadMs = 0;
+    const clock = { now: () => Date.now() + aheadMs, setTimeout, clearTimeout };
+    const a = await node('a', { concurrency: 2, clock });
     await addMany('staged', 20);
     await logged('a first', 'a first');
     const hold = a.supervisor.pause({ scope: { task: 'staged' } });
+    // A hold of this age delays its jobs for a minute, so none comes due by itself on a busy machine.
+    aheadMs = 60_000;
     open('a first', 'a second');
     await addMany('quick', 20);
     await completed(20);

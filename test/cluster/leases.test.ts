@@ -69,6 +69,7 @@ describe.skipIf(lacksProgram('redis-server'))('leases', () => {
       await eventually(() =>
         expect(a.supervisor.status()).toMatchObject({ state: 'pausing', blockers: [unreachable] }),
       );
+      await eventually(() => expect(b.owners()).toContain('redis-lease'));
       return b.owners();
     });
     expect(await turn).toEqual(expect.arrayContaining(['whilePaused', 'redis-lease']));

@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { createInspectorHandler, serveInspector } from 'holdfast/inspector';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { started } from '../support/harness.js';
+import { quietPort } from '../support/ports.js';
 import { clientOf, served } from './served.js';
 
 const WRITES = ['pause', 'resume', 'cancel', 'worker', 'exec', 'exec/renew', 'exec/release'].map(
@@ -71,8 +72,8 @@ describe('access to the inspector', () => {
   );
 
   it('names a port that is taken, and frees its own on close', async () => {
-    const { supervisor, inspector } = await served();
-    const port = Number(new URL(inspector.url).port);
+    const port = await quietPort();
+    const { supervisor, inspector } = await served({ port });
     await expect(serveInspector(supervisor, { port })).rejects.toThrow(`port ${port}`);
     await Promise.all([inspector.close(), inspector.close()]);
     await (await serveInspector(supervisor, { port })).close();

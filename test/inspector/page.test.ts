@@ -5,6 +5,7 @@ import { redisStore } from 'holdfast/redis';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
 import { latch } from '../support/harness.js';
+import { quietPort } from '../support/ports.js';
 import { startRedis } from '../support/redis.js';
 import { useBrowser } from './browser.js';
 import { eventually, served } from './served.js';
@@ -136,13 +137,13 @@ describe.skipIf(lacksProgram('chromium'))('the page', () => {
   });
 
   it('stops saying "Paused" when the app is gone, and reconnects by itself', async () => {
-    const { page, supervisor, inspector, token, headline, sees } = await shown();
+    const port = await quietPort();
+    const { page, supervisor, inspector, token, headline, sees } = await shown({ port });
     supervisor.pause();
     await headline('Paused');
     await inspector.close();
     await headline('Stale');
     expect(await page.getByRole('button', { name: 'Resume' }).isDisabled()).toBe(true);
-    const port = Number(new URL(inspector.url).port);
     const stranger = await serveInspector(supervisor, { port });
     await sees('State', 'access token is missing or wrong');
     await stranger.close();
