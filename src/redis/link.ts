@@ -88,13 +88,12 @@ export class Link {
     return (await this.#rounds.join(changes)).view;
   }
 
-  /** A node with code that may still be running stays registered, so that no pause is confirmed without it. */
+  /** A node with code that may still be running stays registered, and its last report names that code (G3). */
   async close(): Promise<void> {
     this.host.loseTurns('its supervisor has shut down');
     const giveUp = setTimeout(() => this.#end(), LEAVING_MS);
     try {
-      if (this.host.leftRunning().length > 0) return;
-      this.#phase = 'leaving';
+      if (this.host.leftRunning().length === 0) this.#phase = 'leaving';
       await this.#rounds.join();
     } finally {
       clearTimeout(giveUp);

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
+import { kernelOf } from '../../src/runtime/supervisor.js';
 import { latch, untilAborted } from '../support/harness.js';
 import { eventually, expectBlocked, fleetOn, PATIENTLY, sharedRedis } from './fleet.js';
 
@@ -125,6 +126,30 @@ describe.skipIf(lacksProgram('redis-server'))('leases', () => {
     await b.busy();
     expect((await b.supervisor.shutdown({ graceMs: 0, abortMs: 0 })).stuck).toHaveLength(1);
     await expectBlocked(a.supervisor.pause(), [unreachable]);
+  });
+
+  it('G3: a node that shuts down with code still running takes back its acknowledgement', async () => {
+    const fleet = fleetOn(redis);
+    const [began, cleaned, answers] = [latch(), latch(), latch()];
+    const slowToEnd = (_, ctx) => began.open() ?? ctx.sleep(3_600_000).finally(() => cleaned.promise);
+    const [a, b] = [await fleet.node('a'), await fleet.node('b', { tasks: { slowToEnd } })];
+    const { run } = await b.supervisor.dispatch('slowToEnd');
+    await began.promise;
+    await a.supervisor.pause().confirmed(PATIENTLY);
+    await eventually(() => expect(b.supervisor.status().state).toBe('paused'));
+    // Its next report has to wait for a round that is under way.
+    b.proxy.faults.answersWaitFor = answers.promise;
+    const round = kernelOf(b.supervisor).journal.store.link.sync();
+    await new Promise(setImmediate);
+    const stopped = b.supervisor.shutdown({ graceMs: 0, abortMs: 0 });
+    await run.settled;
+    await new Promise(setImmediate);
+    answers.open();
+    await Promise.allSettled([round, stopped]);
+    await eventually(() =>
+      expect(a.supervisor.status().blockers).toMatchObject([{ kind: 'run', node: 'b' }]),
+    );
+    cleaned.open();
   });
 
   it("a body's signal fires before the other nodes go on without its taker", async () => {
