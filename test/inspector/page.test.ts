@@ -224,7 +224,7 @@ describe.skipIf(lacksProgram('chromium'))('the page', () => {
   });
 
   it.skipIf(lacksProgram('redis-server'))(
-    'shows each node of a cluster with its lease and blockers',
+    'shows each node of a cluster with its lease and blockers, and pauses one',
     async () => {
       const redis = await startRedis();
       onTestFinished(() => redis.stop());
@@ -237,6 +237,12 @@ describe.skipIf(lacksProgram('chromium'))('the page', () => {
       await sees('Waiting for', /upload.*in step send · on web-2/);
       other.sent.open();
       await headline('Paused');
+
+      await press('Resume');
+      await press('Pause the node web-2');
+      await sees('Holds', /confirmed.*node web-2/);
+      await headline('Running');
+      await eventually(() => expect(other.supervisor.status().state).toBe('paused'));
     },
   );
 

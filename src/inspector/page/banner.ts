@@ -111,7 +111,7 @@ function blockerRow(session: Session, view: View, { kind, id, name, step, busyMs
   );
 }
 
-function nodeRow({ name, state, leaseLeftMs, blockers }: NodeRow): Tag {
+function nodeRow(session: Session, view: View, { name, state, leaseLeftMs, blockers }: NodeRow): Tag {
   const lease =
     leaseLeftMs < 0 ? `lease ran out ${duration(-leaseLeftMs)} ago` : `lease ${duration(leaseLeftMs)}`;
   const named = blockers.items.map((each) => `${each.name}${each.step ? ` (${each.step})` : ''}`).join(', ');
@@ -120,6 +120,11 @@ function nodeRow({ name, state, leaseLeftMs, blockers }: NodeRow): Tag {
     'li',
     chip(state === 'live' ? 'running' : state, state),
     t('div.lines', t('div', t('b', name), ` ${lease}`), smallPrint(waits)),
+    !view.readOnly &&
+      button('Pause', () => session.pause({ node: name }), {
+        disabled: session.isStale,
+        'aria-label': `Pause the node ${name}`,
+      }),
   );
 }
 
@@ -175,7 +180,7 @@ export function banner(session: Session): Child {
           'nodes',
           'Nodes',
           { items: view.nodes, count: view.nodes.length },
-          nodeRow,
+          (node) => nodeRow(session, view, node),
           'No node has joined.',
         ),
     ],
