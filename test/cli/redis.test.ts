@@ -8,14 +8,16 @@ import { startProxy } from '../cluster/proxy.js';
 import { launch } from '../console/child.js';
 import { until } from '../console/tmux.js';
 import { startRedis } from '../support/redis.js';
-import { app, asJson, holdfast, start, stubbornCommand } from './holdfast.js';
+import { app, asJson, holdfast, LONG_LEASE, start, stubbornCommand } from './holdfast.js';
 
 async function cluster(...nodeNames) {
   const redis = await startRedis({ password: 'hunter2' });
   onTestFinished(redis.stop);
   const nodes = [];
   for (const nodeName of nodeNames) {
-    const node = await app({ store: redisStore({ url: redis.url, name: 'mail', nodeName }) });
+    const node = await app({
+      store: redisStore({ url: redis.url, name: 'mail', nodeName, leaseMs: 60_000 }),
+    });
     node.supervisor.on('error', () => {});
     nodes.push(node);
   }
@@ -89,7 +91,7 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
 
   test('a dead node blocks a pause until it is evicted, and a live one cannot be', async () => {
     const { redis, ask } = await cluster('a');
-    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail']);
+    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail', '1000']);
     await lone.says('token=');
     lone.child.kill('SIGKILL');
     expect(await ask('pause', '--timeout', '1200ms')).toMatchObject({
@@ -108,6 +110,7 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
     const { nodes, start, states } = await cluster('a', 'b');
     const { child, says, ended } = start(
       'exec',
+      ...LONG_LEASE,
       '--timeout',
       '1m',
       '--',
@@ -132,6 +135,21 @@ describe.skipIf(lacksProgram('redis-server'))('with --redis', () => {
     await new Promise((resolve) => nodes[0].supervisor.on('hold.released', resolve));
     expect(command.alive()).toBe(0);
     child.kill('SIGCONT');
+    expect((await ended).code).toBe(123);
+  });
+
+  test('G9: an exec through a node that freezes loses its command before the cluster goes on', async () => {
+    const { redis, nodes } = await cluster('a');
+    const lone = launch(new URL('fixtures/app.mjs', import.meta.url), [redis.url, 'mail', '5000']);
+    await lone.says(/token=.*\n/);
+    const command = stubbornCommand();
+    const flags = ['--url', lone.seen.stdout.trim(), ...LONG_LEASE, '--timeout', '1m'];
+    const { ended } = start(['exec', ...flags, '--', ...command.words]);
+    await command.begun();
+    lone.child.kill('SIGSTOP');
+    await new Promise((resolve) => nodes[0].supervisor.on('hold.released', resolve));
+    expect(command.alive()).toBe(0);
+    lone.child.kill('SIGCONT');
     expect((await ended).code).toBe(123);
   });
 
