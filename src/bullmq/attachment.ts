@@ -155,7 +155,13 @@ export class Attachment {
     const { turn, coverage } = this.kernel;
     if (run.parent && run.state.name === 'completed') this.#keepResultOf(run);
     if (coverage.all.size === 0) return;
-    if (this.#claimOf(run)) turn.later(() => returnIfBarred(run));
+    const claim = this.#claimOf(run);
+    if (claim) {
+      turn.later(() => {
+        returnIfBarred(run);
+        claim.stopIfLost();
+      });
+    }
     this.#fetcher.wake();
   };
 

@@ -69,7 +69,7 @@ export class Claim implements Ledger {
   /** Whether a hold has stopped its run, or a child that its run waits for. */
   get isParked(): boolean {
     const { run } = this;
-    return run?.hasSlot === false && ((run.state.is.held === true && run.mustPark) || hasHeldChild(run));
+    return run?.hasSlot === false && (isParked(run) || hasHeldChild(run));
   }
 
   /** BullMQ's processor: its value completes the job, and its error fails it or says that it has gone back. */
@@ -175,12 +175,16 @@ export class Claim implements Ledger {
     });
   }
 
-  /** A hold on the job's run lasts through its attempts, until BullMQ has finished the job. */
+  /**
+   * A hold on the job's run lasts through its attempts, until BullMQ has finished the job.
+   * One that is taken later stands, since the job may have been retried or its id used again.
+   */
   #endHolds(): void {
     const { kernel, queue } = this.desk;
-    if (this.run) this.run.isRetriedElsewhere = false;
-    if (kernel.coverage.all.size === 0 || this.run?.state.isFinal === false) return;
-    kernel.turn.run(() => kernel.holds.runSettled(`${queue}:${this.id}`));
+    if (kernel.coverage.all.size === 0) return;
+    const end = () => kernel.turn.run(() => kernel.holds.runSettled(`${queue}:${this.id}`));
+    if (this.run) this.run.onSettled(end);
+    else end();
   }
 
   async #runJob(): Promise<Outcome | GoesBack> {
@@ -266,4 +270,9 @@ export class Claim implements Ledger {
     }
     throw new bullmq.WaitingError();
   }
+}
+
+/** A run that waits for its turn at `whilePaused` is still under every mode. */
+function isParked({ state, mustPark, isFree }: Run): boolean {
+  return state.is.standingBy ? !isFree : state.is.held === true && mustPark;
 }

@@ -1,28 +1,20 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram } from '../../scripts/programs.mjs';
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
+import { quietPort } from './ports.js';
 
 /** A redis-server of the test's own, on loopback. Without `appendOnly` it comes back empty from `kill` and `start`. */
 export async function startRedis({ appendOnly = false, password = '' } = {}) {
-  const port = await freePort();
+  const port = await quietPort();
   const dir = mkdtempSync(join(tmpdir(), 'holdfast-redis-'));
   const settings = { port, dir, bind: '127.0.0.1', save: '', appendonly: appendOnly ? 'yes' : 'no' };
-  const args = Object.entries({ ...settings, requirepass: password }).flatMap(([name, value]) => [
-    `--${name}`,
-    String(value),
-  ]);
+  // With the default, `everysec`, a slow disk makes Redis answer before it has written, and a kill loses that write.
+  const args = Object.entries({ ...settings, appendfsync: 'no', requirepass: password }).flatMap(
+    ([name, value]) => [`--${name}`, String(value)],
+  );
   let server: ChildProcess | undefined;
 
   function start(): Promise<void> {

@@ -1,0 +1,77 @@
+import { describe, expect, it } from 'vitest';
+import { lacksProgram } from '../../scripts/programs.mjs';
+import { latch } from '../support/harness.js';
+import { eventually, expectBlocked, PATIENTLY, sharedRedis } from './fleet.js';
+import { queueOn } from './queue.js';
+
+describe.skipIf(lacksProgram('redis-server'))('a job that loses its lock under a hold', () => {
+  const redis = sharedRedis();
+
+  /** Resolves once the node has looked at the lock and found it gone. */
+  async function takeLock(queue, job) {
+    const client = await queue.backend.client;
+    await client.set(`${queue.toKey(job.id)}:lock`, 'another node');
+    // Each look at the lock is one HGET, and looks never overlap.
+    const reads = async () =>
+      Number(/cmdstat_hget:calls=(\d+)/.exec(await client.call('INFO', 'commandstats'))?.[1] ?? 0);
+    const before = await reads();
+    await eventually(async () => expect(await reads()).toBeGreaterThan(before + 4));
+  }
+
+  it('begins no step after a child that a drain let finish', async () => {
+    const { queue, node, open, log, logged } = queueOn(redis);
+    const parent = async (_, ctx) => {
+      await ctx.run('staged');
+      await ctx.step('after', () => void log.push('after'));
+    };
+    const a = await node('a', { tasks: { parent } });
+    const job = await queue.add('parent', {});
+    await logged('a first');
+    await expectBlocked(a.supervisor.pause({ mode: 'drain', scope: { task: 'staged' } }), [
+      { name: 'staged' },
+    ]);
+    await takeLock(queue, job);
+    open('a first', 'a second');
+    await a.jobs.close();
+    expect(log).toEqual(['a first']);
+  });
+
+  it('begins no step after a held child was cancelled', async () => {
+    const { queue, node, log } = queueOn(redis);
+    const parent = async (_, ctx) => {
+      await ctx.run('quick').catch(() => {});
+      await ctx.step('after', () => void log.push('after'));
+    };
+    const a = await node('a', { tasks: { parent } });
+    await a.supervisor.pause({ scope: { task: 'quick' } }).confirmed(PATIENTLY);
+    const child = latch();
+    a.supervisor.on('run.accepted', ({ runId, parentId }) => parentId && child.open(runId));
+    const job = await queue.add('parent', {});
+    const childId = await child.promise;
+    await takeLock(queue, job);
+    a.supervisor.getRun(childId).cancel();
+    await a.jobs.close();
+    expect(log).toEqual([]);
+  });
+
+  it('G3: does not unwind while it waits for its turn at whilePaused', async () => {
+    const { queue, node, log, logged } = queueOn(redis);
+    const reached = latch();
+    const backup = async (_, ctx) => {
+      try {
+        reached.open(a.supervisor.pause({ mode: 'drain' }));
+        await ctx.whilePaused(PATIENTLY, () => void log.push('body'));
+      } finally {
+        log.push('unwound');
+      }
+    };
+    const a = await node('a', { tasks: { backup } });
+    const job = await queue.add('backup', {});
+    const hold = await reached.promise;
+    await hold.confirmed(PATIENTLY);
+    await takeLock(queue, job);
+    expect(log).toEqual([]);
+    await hold.release();
+    await logged('unwound');
+  });
+});
