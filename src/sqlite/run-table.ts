@@ -1,8 +1,8 @@
 import type { Database, Statement } from 'better-sqlite3';
 import type { Outcome } from '../base/vocabulary.js';
+import type { Decode } from '../codec/codec.js';
 import type { AcceptedRun, StoredRun } from '../runtime/store.js';
 import { Bulk } from './bulk.js';
-import type { Decode } from './codec.js';
 
 type Terms = Omit<AcceptedRun, 'input' | 'dueAt'>;
 type Row = [

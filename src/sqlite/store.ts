@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { A, check, checkOptions, rule } from '../base/check.js';
 import { HoldfastError } from '../base/errors.js';
+import { createCodec } from '../codec/codec.js';
+import type { ErrorClass } from '../codec/error-classes.js';
 import type { Store } from '../runtime/store.js';
 import { backUp } from './backup.js';
-import { createCodec } from './codec.js';
 import { A_PATH, loadDriver } from './connection.js';
-import type { ErrorClass } from './error-classes.js';
 import { reading } from './failure.js';
 import { own } from './owned-file.js';
 import { Tables } from './tables.js';

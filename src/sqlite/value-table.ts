@@ -1,5 +1,5 @@
 import type { Database } from 'better-sqlite3';
-import type { Decode } from './codec.js';
+import type { Decode } from '../codec/codec.js';
 
 /** Worker enablement, cursors and failed jobs. */
 export class ValueTable {

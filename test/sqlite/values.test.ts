@@ -4,7 +4,7 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { HoldfastError } from 'holdfast';
 import { expect, test, vi } from 'vitest';
-import { createCodec } from '../../src/sqlite/codec.js';
+import { createCodec } from '../../src/codec/codec.js';
 import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { lives } from './lives.js';
 
