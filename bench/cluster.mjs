@@ -11,6 +11,7 @@ import { alternate, figure, median } from './report.mjs';
 const JOBS = Number(process.env.JOBS ?? 10_000);
 const CONCURRENCY = 16;
 const FLEETS = (process.env.NODES ?? '2,8,32').split(',').filter(Boolean).map(Number);
+const ROUNDS = 11;
 const PAUSES = 30;
 const LEAST_SHARE = 0.85;
 
@@ -27,58 +28,73 @@ async function node(url, name) {
   process.send('ready');
 }
 
-async function throughput(url) {
-  const { Queue, Worker } = await import('bullmq');
+/** Gives a bare worker's and a supervisor's way to start on a queue. Each resolves to its way to stop. */
+function workersOn(url, Worker) {
   const connection = { url };
-  const queue = new Queue('bench', { connection });
-  const cpuMicros = { bare: [], holdfast: [] };
+  return {
+    bare(queue, handler) {
+      const worker = new Worker(queue, (job) => handler(job.data), { connection, concurrency: CONCURRENCY });
+      return () => worker.close();
+    },
+    async holdfast(queue, job) {
+      const store = redisStore({ url, name: 'throughput' });
+      const supervisor = createSupervisor({ store, concurrency: CONCURRENCY, tasks: { job } });
+      await supervisor.start();
+      await attachQueue(supervisor, { queue, connection });
+      return supervisor.shutdown;
+    },
+  };
+}
 
-  /** From the first job's start until BullMQ has the last one's result. */
-  const measure = (name, start) => async () => {
+/** One worker and its queue. A round lasts from the first job's start until BullMQ has the last one's result. */
+function sideOf(queue, start, isRestarted) {
+  const cpuMicros = [];
+  let [seen, began, cpu, lastBegan, stop] = [];
+  const handler = async ({ n }) => {
+    if (seen === 0) [began, cpu] = [performance.now(), process.cpuUsage()];
+    if (++seen === JOBS) lastBegan();
+    return n;
+  };
+  async function round() {
     await queue.obliterate({ force: true });
+    await queue.pause();
     await queue.addBulk(Array.from({ length: JOBS }, (_, n) => ({ name: 'job', data: { n } })));
-    let [seen, began, cpu, lastBegan] = [0];
+    seen = 0;
     const allBegan = new Promise((resolve) => {
       lastBegan = resolve;
     });
-    const stop = await start(async ({ n }) => {
-      if (seen === 0) [began, cpu] = [performance.now(), process.cpuUsage()];
-      if (++seen === JOBS) lastBegan();
-      return n;
-    });
+    await queue.resume();
+    stop ??= await start(queue.name, handler);
     await allBegan;
     while ((await queue.getCompletedCount()) < JOBS);
     const [seconds, { user, system }] = [(performance.now() - began) / 1000, process.cpuUsage(cpu)];
-    cpuMicros[name].push((user + system) / JOBS);
-    await stop();
+    cpuMicros.push((user + system) / JOBS);
+    if (isRestarted) await end();
     return JOBS / seconds;
-  };
-
-  const rates = await alternate(
-    {
-      bare: measure('bare', (handler) => {
-        const worker = new Worker('bench', (job) => handler(job.data), {
-          connection,
-          concurrency: CONCURRENCY,
-        });
-        return () => worker.close();
-      }),
-      holdfast: measure('holdfast', async (job) => {
-        const store = redisStore({ url, name: 'throughput' });
-        const supervisor = createSupervisor({ store, concurrency: CONCURRENCY, tasks: { job } });
-        await supervisor.start();
-        await attachQueue(supervisor, { queue: 'bench', connection });
-        return supervisor.shutdown;
-      }),
-    },
-    7,
-  );
-  await queue.close();
-  const share = rates.holdfast / rates.bare;
-  console.log(`BullMQ: ${JOBS} empty jobs, ${CONCURRENCY} at a time, one process`);
-  for (const [name, rate] of Object.entries(rates)) {
-    figure(name, rate / 1000, `thousand jobs/s, at ${median(cpuMicros[name]).toFixed(0)} µs of CPU a job`);
   }
+  async function end() {
+    await stop?.();
+    stop = undefined;
+  }
+  return { round, end, cpuMicros };
+}
+
+/** With a new worker in each round, V8 drops its compiled code between rounds, so each one pays for compiling. */
+async function throughput(url, isRestarted) {
+  const { Queue, Worker } = await import('bullmq');
+  const sides = Object.entries(workersOn(url, Worker)).map(([name, start]) => {
+    const queue = new Queue(name, { connection: { url } });
+    return { name, queue, ...sideOf(queue, start, isRestarted) };
+  });
+  const rates = await alternate(Object.fromEntries(sides.map(({ name, round }) => [name, round])), ROUNDS);
+  const workers = isRestarted ? 'a new worker in each round' : 'workers that stay up';
+  console.log(`BullMQ: ${JOBS} empty jobs, ${CONCURRENCY} at a time, ${workers}`);
+  for (const { name, queue, end, cpuMicros } of sides) {
+    figure(name, rates[name] / 1000, `thousand jobs/s, at ${median(cpuMicros).toFixed(0)} µs of CPU a job`);
+    await end();
+    await queue.close();
+  }
+  const share = rates.holdfast / rates.bare;
   figure(
     'holdfast / bare',
     share,
@@ -126,7 +142,7 @@ async function main() {
       redis.on('error', reject).stdout.on('data', (text) => text.includes('Ready to accept') && resolve());
     });
     const url = `redis://127.0.0.1:${port}`;
-    if (JOBS > 0) await throughput(url);
+    if (JOBS > 0) for (const isRestarted of [false, true]) await throughput(url, isRestarted);
     console.log('Time from pause() to confirmation, one process a node, all on this machine');
     for (const count of FLEETS) await timeToConfirm(url, count);
   } finally {

@@ -114,6 +114,10 @@ await compare(
   ...sized((count) => pauseAndRelease(count, 'confirm'), 1000, 10_000),
 );
 await compare(
+  'The same, to 100,000',
+  ...sized((count) => pauseAndRelease(count, 'confirm'), 10_000, 100_000),
+);
+await compare(
   'Release to all executing, per live run',
   ...sized((count) => pauseAndRelease(count, 'release'), 1000, 10_000),
 );
