@@ -111,9 +111,14 @@ export class Worker
     super.openAttempt();
   }
 
+  /** The cycle is owed again, and must not fail for rejoining a child that this has cancelled. */
   signalStop(): void {
     this.attempt?.root.fire(new Cause('CANCELLED', `${this.subject} was stopped.`, { reason: 'stopped' }));
     this.cancelChildren();
+    this.childrenToRejoin = undefined;
+    for (const [path, child] of this.children ?? []) {
+      if (child.outcome?.status !== 'completed') this.children?.delete(path);
+    }
   }
 
   startRest(): void {
@@ -145,11 +150,18 @@ export class Worker
     this.forgetSteps();
   }
 
-  forgetSteps(): void {
-    const children = this.children?.values() ?? [];
-    this.steps = this.children = this.childrenToRejoin = undefined;
+  /** Forgets steps and cancels children, except at the paths that are spared. */
+  forgetSteps(isSpared?: (path: string) => boolean): void {
+    const spare = <Value>(byPath: Map<string, Value> | undefined) =>
+      isSpared && byPath && new Map([...byPath].filter(([path]) => isSpared(path)));
+    const children = this.children ?? [];
+    this.steps = spare(this.steps);
+    this.children = spare(this.children);
+    this.childrenToRejoin = spare(this.childrenToRejoin);
     this.contextId = '';
-    for (const child of children) if (!this.host.isStopping) child.cancel('its parent ended');
+    for (const [path, child] of children) {
+      if (!this.host.isStopping && !isSpared?.(path)) child.cancel('its parent ended');
+    }
   }
 
   #readWake(): boolean {

@@ -1,5 +1,5 @@
 import { nanoid } from 'nanoid';
-import { branch } from '../actors/branch.js';
+import { branch, escapeName } from '../actors/branch.js';
 import { type Context, LineContext } from '../actors/context.js';
 import type { Line } from '../actors/line.js';
 import type { Worker } from '../actors/worker.js';
@@ -24,7 +24,7 @@ type Land = (failure: FailedJob | undefined) => Promise<unknown>;
  * 1. The cursor passes a job only when it has completed or is in the failed list.
  * 2. A job's end is noted before the safe point that follows it, so a cancel at that point cannot undo it.
  * 3. It ends only after a scan that found nothing and that began after the latest wake.
- * 4. Steps are forgotten when a job ends, so one that a hold cut short finds its own in the next cycle (G6).
+ * 4. A job's steps are forgotten when it ends, so one that a hold cut short finds its own in the next cycle (G6).
  */
 export class Drain {
   readonly #line: Line;
@@ -134,7 +134,9 @@ export class Drain {
       error === undefined ? error : { id, error, attempts, failedAt: this.#kernel.time.now() },
     );
     this.#counts[result.status]++;
-    this.#worker.forgetSteps();
+    // A retried job may have been fed ahead of one that a hold cut short.
+    const own = `/#job ${escapeName(String(id))}/`;
+    this.#worker.forgetSteps((path) => path.startsWith('/#job ') && !path.startsWith(own));
     // A call that the job left open would make its line look still, though a report is to come (G3).
     this.#line.attempt.addBusy(1);
     // A write that fails is reported and tried again by the journal, which holds the supervisor meanwhile.

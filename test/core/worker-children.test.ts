@@ -1,0 +1,54 @@
+import { expect, test, vi } from 'vitest';
+import { latch, started } from '../support/harness.js';
+
+async function withChild(handler) {
+  const child = vi.fn(handler);
+  const system = await started({ tasks: { child }, workers: { sync: { work: (ctx) => ctx.run('child') } } });
+  const worker = system.supervisor.worker('sync');
+  worker.wake();
+  await system.flush();
+  await system.flush();
+  return { ...system, worker, child };
+}
+
+test('a worker that is stopped and started at once does not rejoin the child that the stop cancelled', async () => {
+  const { worker, child, clock, errors } = await withChild((_, ctx) => ctx.sleep(10));
+  void worker.stop();
+  worker.start();
+  await clock.advance(1000);
+  expect([errors.splice(0), child.mock.calls.length]).toEqual([[], 2]);
+});
+
+test('nor does one whose stop was awaited, while that child still unwinds', async () => {
+  const go = latch();
+  const { worker, child, clock, errors } = await withChild(() => go.promise);
+  await worker.stop();
+  worker.start();
+  await clock.flush();
+  go.open();
+  await clock.advance(1000);
+  expect([errors.splice(0), child.mock.calls.length]).toEqual([[], 2]);
+});
+
+test('nor does one that is stopped while an abort hold unwinds it', async () => {
+  const { supervisor, worker, child, clock, errors } = await withChild((_, ctx) => ctx.sleep(10));
+  const hold = supervisor.pause({ mode: 'abort' });
+  await worker.stop();
+  await hold.release();
+  worker.start();
+  await clock.advance(1000);
+  expect([errors.splice(0), child.mock.calls.length]).toEqual([[], 2]);
+});
+
+test('G6: a stop keeps the result that a child had withheld', async () => {
+  const go = latch();
+  const { supervisor, worker, child, flush } = await withChild(() => go.promise);
+  const hold = supervisor.pause();
+  go.open();
+  await flush();
+  await worker.stop();
+  await hold.release();
+  worker.start();
+  await worker.waitUntilIdle();
+  expect(child).toHaveBeenCalledOnce();
+});
