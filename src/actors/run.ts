@@ -88,6 +88,14 @@ export class Run
     this.tell('interrupt');
   }
 
+  /** It was never accepted, so no event tells of it. Its signal's listener and any early handle still let go. */
+  discard(error: unknown): void {
+    const outcome: Outcome = { status: 'failed', error };
+    this.outcome = outcome;
+    this.send('discard');
+    for (const listener of this.#onSettled?.splice(0) ?? []) this.turn.later(() => listener(outcome));
+  }
+
   onSettled(listener: (outcome: Outcome) => void): void {
     if (this.state.isFinal && this.outcome) listener(this.outcome);
     else if (this.#onSettled) this.#onSettled.push(listener);

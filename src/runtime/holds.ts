@@ -3,7 +3,7 @@ import { quietly } from '../base/errors.js';
 import { checkLimit } from '../base/limits.js';
 import { type HoldMode, MODE_STRENGTH, type Outcome, type Scope } from '../base/vocabulary.js';
 import type { Kernel } from './kernel.js';
-import { ownedKeyOf, StandingHold } from './standing-hold.js';
+import { ownedKeyOf, StandingHold, scopeKeyOf } from './standing-hold.js';
 import type { StoredHold } from './store.js';
 
 export interface HoldTerms {
@@ -66,9 +66,11 @@ export class Holds {
     const key = ownedKeyOf(owner, scope);
     const hold = this.#byKey.get(key);
     if (hold) return this.release(hold);
-    // The store may have a hold that this process has not heard of yet.
-    const { journal } = this.kernel;
-    if (!journal || journal.isClosed || (journal.isOpen && !journal.store.cluster)) return DONE;
+    // The store may have a hold that this process has not heard of yet, or one whose end is not committed.
+    const { journal, coverage } = this.kernel;
+    if (!journal || journal.isClosed) return DONE;
+    const isEnding = [...coverage.withReach(scopeKeyOf(scope))].some((other) => other.key === key);
+    if (journal.isOpen && !journal.store.cluster && !isEnding) return DONE;
     const written = journal.write({ type: 'hold.delete', key });
     return journal.isOpen ? quietly(written.firstTry) : DONE;
   }
@@ -82,7 +84,10 @@ export class Holds {
       hold.ended = journal?.isClosed && hold.kind === 'owned' ? written?.firstTry : undefined;
     } else {
       this.#end(hold, as === 'lapsed' ? as : 'ending');
-      const lifted = written.committed.then(() => this.#lift(hold));
+      const lifted = written.committed.then(() => {
+        hold.ended = undefined;
+        this.#lift(hold);
+      });
       hold.ended = written.firstTry.then(() => lifted);
     }
     return quietly(hold.ended ?? DONE);

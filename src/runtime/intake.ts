@@ -171,7 +171,7 @@ export class Intake {
       },
       (error) => {
         this.#accepting.delete(run);
-        turn.run(() => this.kernel.runDiscarded(run));
+        turn.run(() => this.kernel.runDiscarded(run, error));
         dispatch.fail(error);
       },
     );

@@ -188,12 +188,13 @@ export class Journal {
     this.#batches.shift();
     this.#committed = batch.upTo;
     this.#isWriting = false;
+    // First, so that the outcomes in it are delivered before a body that waited for it begins.
+    batch.commit();
     this.kernel.turn.run(() => {
       this.kernel.sharedHolds.committed();
       this.#endOutage();
       this.kernel.confirmations.committed();
     });
-    batch.commit();
     this.#flushSoon();
   }
 

@@ -119,9 +119,9 @@ export class Kernel implements Host, SupervisorHost {
     this.#syncKeepAlive();
   }
 
-  runDiscarded(run: Run): void {
+  runDiscarded(run: Run, error: unknown): void {
     if (run.state.isFinal) return;
-    run.send('discard');
+    run.discard(error);
     this.registry.delete(run);
     this.workEnded();
   }

@@ -18,7 +18,7 @@ export function recoverHolds(kernel: Kernel, stored: readonly StoredHold[]): voi
     if (resumed.has(terms.key)) continue;
     const takenAgain = holds.find(terms.key);
     const hasExpired = terms.expiresAt !== undefined && terms.expiresAt <= time.now();
-    if (!hasExpired) holds.adopt(terms);
+    if (!hasExpired) holds.adopt({ ...terms, reason: takenAgain?.reason ?? terms.reason });
     if (takenAgain) journal?.write({ type: 'hold.put', hold: takenAgain.toStored() });
     else if (hasExpired) journal?.write({ type: 'hold.delete', key: terms.key });
   }
@@ -49,18 +49,22 @@ export function recoverRuns(kernel: Kernel, stored: Iterable<StoredRun>): void {
     if (replaced) orphans.add(replaced);
     const run = rebuild(kernel, record, task);
     runs.push(run);
-    if (record.parent && !run.parent) orphans.add(run);
+    if (record.parent && (!run.parent || run.parent.steps?.has(record.parent.path))) orphans.add(run);
     if (record.crashes >= WATCHED_FROM) suspects.push({ run, crashes: record.crashes });
   }
   investigate(kernel, suspects);
   for (const run of runs) run.send('admit');
-  for (const run of runs) {
-    if (orphans.has(run)) run.cancel('its parent ended');
-    else if (run.state.is.held) run.send('resume');
-  }
+  for (const run of orphans) run.cancel('its parent ended');
+  if (runs.some((run) => run.state.is.held)) kernel.turn.later(() => deliverWithheld(kernel));
   endHoldsOnLostRuns(kernel, stranded);
   for (const [task, ids] of idsByUnknownTask)
     kernel.events.report(unknownTask(kernel, task, ids), 'store', task);
+}
+
+/** Delegates are asked first, since their votes died with the last process. */
+function deliverWithheld({ votes, registry }: Kernel): void {
+  votes.ask();
+  for (const activity of [...registry.held]) activity.send('resume');
 }
 
 function rebuild(kernel: Kernel, record: StoredRun, task: Task): Run {
