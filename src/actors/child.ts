@@ -27,7 +27,15 @@ export function runChild<Output>(line: Line, task: string, input: unknown): Prom
       if (outcome.status === 'completed') call.finish(outcome);
       // The parent is kept for a restart like its child, instead of failing because of it.
       else if (outcome.status === 'interrupted' && parent.host.isStopping) parent.interrupt();
-      else call.finish({ status: 'failed', error: child.errorFor(outcome) });
+      else {
+        // An abort hold may come while the call is parked, and the next attempt must still hear of this end.
+        parent.childrenToRejoin ??= new Map();
+        parent.childrenToRejoin.set(key, child);
+        call.pass(() => {
+          parent.childrenToRejoin?.delete(key);
+          call.reject(child.errorFor(outcome));
+        });
+      }
     });
   };
 

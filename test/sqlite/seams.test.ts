@@ -113,3 +113,20 @@ test('G7: an interrupted child does not come back once its replacement has compl
   await (await boot({ tasks })).flush();
   expect(child).toHaveBeenCalledTimes(2);
 });
+
+test('G8: a child that is cancelled under a park hold is not started again after an abort hold', async () => {
+  const child = vi.fn((_, ctx) => ctx.sleep(10));
+  const tasks = { parent: (_, ctx) => ctx.run('child'), child };
+  const { supervisor, begin, clock } = await lives().boot({ tasks });
+  const run = await begin('parent');
+  await clock.advance(1);
+  const hold = supervisor.pause();
+  await hold.confirmed();
+  const [, cancelled] = supervisor.getRuns();
+  cancelled.cancel();
+  await cancelled.settled;
+  await supervisor.whilePaused({ mode: 'abort' }, () => {});
+  await hold.release();
+  await clock.advance(100);
+  expect([child.mock.calls.length, (await run.settled).status]).toEqual([1, 'failed']);
+});
