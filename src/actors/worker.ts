@@ -111,9 +111,13 @@ export class Worker
     super.openAttempt();
   }
 
-  /** The cycle is owed again, and must not fail for rejoining a child that this has cancelled. */
   signalStop(): void {
     this.attempt?.root.fire(new Cause('CANCELLED', `${this.subject} was stopped.`, { reason: 'stopped' }));
+    this.dropChildren();
+  }
+
+  /** A stopped cycle is owed again, and must not fail for rejoining a child that this has cancelled. */
+  dropChildren(): void {
     this.cancelChildren();
     this.childrenToRejoin = undefined;
     for (const [path, child] of this.children ?? []) {

@@ -20,6 +20,7 @@ export const WORKER_EFFECTS = [
   'countFailed',
   'forgetFailures',
   'dropCycle',
+  'dropChildren',
 ] as const;
 
 export type WorkerFact = (typeof WORKER_FACTS)[number];
@@ -79,7 +80,11 @@ export const createWorkerMachine = () =>
               },
               idle: {
                 initial: 'resting',
-                on: { stop: 'stopped', disable: 'disabled' },
+                // A cycle that an abort hold cut short may have left children.
+                on: {
+                  stop: { target: 'stopped', actions: 'dropChildren' },
+                  disable: { target: 'disabled', actions: 'dropChildren' },
+                },
                 states: {
                   resting: {
                     id: 'resting',

@@ -52,3 +52,16 @@ test('G6: a stop keeps the result that a child had withheld', async () => {
   await worker.waitUntilIdle();
   expect(child).toHaveBeenCalledOnce();
 });
+
+test.each(['stop', 'disable'])(
+  '%s() cancels the child of a cycle that an abort hold cut short',
+  async (call) => {
+    const { supervisor, worker, child, clock } = await withChild((_, ctx) => ctx.sleep(10));
+    const hold = supervisor.pause({ mode: 'abort' });
+    await hold.confirmed();
+    await worker[call]();
+    await hold.release();
+    await clock.advance(1000);
+    expect([child.mock.calls.length, supervisor.status().runs.cancelled]).toEqual([1, 1]);
+  },
+);

@@ -17,8 +17,10 @@ moves(
    stopped                         | start        | hasInterval | ready+due |
    disabled                        | enable       | hasInterval | ready+due |
    disabled                        | start stop   |             | =         |
-   created resting restarting      | stop         |             | stopped   | clearTimer
-   created stopped resting         | disable      |             | disabled  | clearTimer
+   created                         | stop         |             | stopped   | clearTimer
+   created stopped                 | disable      |             | disabled  | clearTimer
+   resting restarting              | stop         |             | stopped   | dropChildren clearTimer
+   resting restarting              | disable      |             | disabled  | dropChildren clearTimer
    failed                          | start        |             | resting   | forgetFailures
    failed                          | stop         |             | stopped   | forgetFailures clearTimer
    failed                          | disable      |             | disabled  | forgetFailures clearTimer`,
