@@ -98,6 +98,11 @@ export class Worker
     return !this.isFree;
   }
 
+  /** The cycle that it owes had begun, and no wake has asked for another. */
+  get isCutShort(): boolean {
+    return this.contextId !== '' && !this.#wake;
+  }
+
   get hasInterval(): boolean {
     return this.plan.intervalMs !== undefined;
   }

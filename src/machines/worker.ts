@@ -9,7 +9,7 @@ import {
 } from './attempt.js';
 import { actionsFor, type EventsOf, guardsFor } from './vocabulary.js';
 
-export const WORKER_FACTS = [...ATTEMPT_FACTS, 'isHeld', 'hasInterval'] as const;
+export const WORKER_FACTS = [...ATTEMPT_FACTS, 'isHeld', 'hasInterval', 'isCutShort'] as const;
 export const WORKER_EFFECTS = [
   ...ATTEMPT_EFFECTS,
   'signalStop',
@@ -84,6 +84,7 @@ export const createWorkerMachine = () =>
                 on: {
                   stop: { target: 'stopped', actions: 'dropChildren' },
                   disable: { target: 'disabled', actions: 'dropChildren' },
+                  cancel: { guard: 'isCutShort', actions: chart.raise({ type: 'taken' }) },
                 },
                 states: {
                   resting: {

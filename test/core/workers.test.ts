@@ -190,3 +190,25 @@ describe('switching', () => {
     expect(states).toEqual(['paused', 'running', 'resting', 'terminated']);
   });
 });
+
+test.each([
+  { wakes: 0, cycles: 1 },
+  { wakes: 1, cycles: 2 },
+])(
+  'G8: cancel ends a cycle that an abort hold cut short, and spares $wakes later wakes',
+  async ({ wakes, cycles }) => {
+    const child = vi.fn((_, ctx) => ctx.sleep(10));
+    const work = vi.fn((ctx) => ctx.run('child'));
+    const { supervisor, clock } = await started({ tasks: { child }, workers: { sync: { work } } });
+    const worker = supervisor.worker('sync');
+    worker.wake();
+    await clock.advance(1);
+    const hold = supervisor.pause({ mode: 'abort' });
+    await hold.confirmed();
+    if (wakes) worker.wake();
+    worker.cancel();
+    await hold.release();
+    await clock.advance(100);
+    expect([work.mock.calls.length, child.mock.calls.length]).toEqual([cycles, cycles]);
+  },
+);

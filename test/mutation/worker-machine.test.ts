@@ -44,6 +44,8 @@ moves(
   'a cycle that is owed can be dropped before it begins',
   `ready+due       | taken |        | resting     | dropCycle startRest
    idle.paused+due | taken | isHeld | idle.paused | dropCycle startRest
+   idle.paused+due | cancel | isHeld isCutShort | idle.paused | dropCycle startRest
+   idle.paused+due | cancel | isHeld | =           |
    idle.paused     | taken | isHeld | =           |
    running+due     | taken |        | running     |`,
 );

@@ -14,6 +14,8 @@ const WORLD = {
   remembered: '',
   failures: 0,
   timer: '',
+  /** A worker's latest news: a cycle has begun and not ended, or a wake has come since. */
+  cycle: 'none' as 'none' | 'begun' | 'woken',
 };
 type World = typeof WORLD;
 type Actions = Record<string, Action<World, Rig>>;
@@ -229,7 +231,7 @@ export const runStage: Stage<World, Rig> = {
 const call = (name: 'wake' | 'cancel' | 'stop' | 'start' | 'enable' | 'disable') =>
   act(
     (sketch) => isWorking(sketch) && mayAsk(sketch),
-    set({}, name),
+    set(name === 'wake' ? { cycle: 'woken' } : {}, name),
     (rig) => rig.supervisor.worker('worker')[name](),
   );
 const elapse = (timer: 'rest' | 'backOff', event: string) =>
@@ -239,10 +241,18 @@ const elapse = (timer: 'rest' | 'backOff', event: string) =>
     (rig) => rig.fire(timer),
   );
 
+const endCycle = (world: World) => world.cycle === 'begun' && Object.assign(world, { cycle: 'none' });
+
 export const workerStage: Stage<World, Rig> = {
   ...common,
   chart: 'worker',
-  facts,
+  facts: (world) => ({ ...facts(world), isCutShort: world.cycle === 'begun' }),
+  effects: {
+    ...effects,
+    openAttempt: (world) => Object.assign(world, { line: 'busy', signal: '', cycle: 'begun' }),
+    dropCycle: endCycle,
+    countFailed: endCycle,
+  },
   actions: {
     boot: act(
       ({ world }) => world.phase === 'created',

@@ -59,6 +59,12 @@ async function shrink(
   for (const size of [16, 4, 2, 1]) {
     for (let at = current().commands.length - size; at >= 0; at -= size) await withCommands(at, size);
   }
+  // Moves name a line by its place, which falls when an earlier command no longer opens one.
+  for (let at = current().commands.length - 1; at >= 0; at--) {
+    const renumber = (command: Scenario['commands'][number], place: number) =>
+      place >= at && command.do === 'move' ? { ...command, line: Math.max(0, command.line - 1) } : command;
+    await fails({ ...current(), commands: current().commands.toSpliced(at, 1).map(renumber) });
+  }
   for (const [key, value] of Object.entries(current())) {
     if (key !== 'commands' && value !== undefined) await fails({ ...current(), [key]: undefined });
   }
