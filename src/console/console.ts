@@ -33,7 +33,7 @@ export function createConsole<T, W>(supervisor: Supervisor<T, W>, options?: Cons
 export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions = {}): Console {
   checkOptions('createConsole', options, RULES);
   const session = new Session(kernelOf(supervisor), options);
-  const { driver, prompter } = session;
+  const { driver, prompter, teardown } = session;
   const readLine = (prompt = session.usualPrompt) => prompter.readLine(prompt);
   return {
     actor: driver.actor,
@@ -53,7 +53,12 @@ export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions
     async ask(question, given) {
       check('ask(question)', question, A.text);
       checkOptions('ask', given, { signal: A.signal });
-      return prompter.ask(question, given?.signal);
+      const answer = await prompter.ask(question, given?.signal);
+      if (answer !== undefined || !teardown.isUnderWay) return answer;
+      // Work that went on now would take the shutdown for the person's refusal, and a step would keep that (G6).
+      await teardown.graceOver(given?.signal);
+      given?.signal?.throwIfAborted();
+      return undefined;
     },
     print(text, tone) {
       check('print(text)', text, A.text);
@@ -69,7 +74,7 @@ export function createConsole(supervisor: AnySupervisor, options: ConsoleOptions
     edit: (text) => edit(session, text),
     close: () => driver.offer('shutdown'),
     shutdown() {
-      const ending = session.teardown.begin();
+      const ending = teardown.begin();
       driver.offer('shutdown');
       return ending;
     },

@@ -49,9 +49,17 @@ export class Display {
 
   /** Follows the supervisor, and returns the ways to stop. */
   subscribe(): (() => void)[] {
-    const { events, registry } = this.kernel;
+    const { events, registry, watchers, coverage } = this.kernel;
     const changes = ['state.changed', 'hold.taken', 'hold.confirmed', 'hold.released'] as const;
-    const subscriptions = changes.map((type) => events.on(type, () => this.redraw()));
+    // No event tells that a scoped hold has lost its confirmation, as it does when parked work unwinds (G3).
+    const stirred = ({ state }: { state: State }, from: State) => {
+      if (state.is.unwinding && !from.is.unwinding && coverage.all.size > 0) this.redraw();
+    };
+    watchers.add(stirred);
+    const subscriptions = [
+      ...changes.map((type) => events.on(type, () => this.redraw())),
+      () => void watchers.delete(stirred),
+    ];
     if (!this.hasFrame) return subscriptions;
     const progressed = (source: string, name: string, value: unknown) => {
       this.#background = { source, name, value };

@@ -59,15 +59,32 @@ export class Teardown {
     });
   }
 
+  /** Resolves when shutdown has fired the signals of the work that was left, or `signal` has fired. */
+  graceOver(signal: AbortSignal | undefined): Promise<void> {
+    const { supervisor, rootActor } = this.kernel;
+    return new Promise((resolve) => {
+      const look = () => {
+        if (supervisor.state.is.working && !signal?.aborted) return;
+        subscription.unsubscribe();
+        signal?.removeEventListener('abort', look);
+        resolve();
+      };
+      const subscription = rootActor.subscribe(() => queueMicrotask(look));
+      signal?.addEventListener('abort', look);
+      look();
+    });
+  }
+
   /** `interrupt` takes SIGINT instead of `quit`, until the teardown begins. */
   listen({ quit, interrupt }: { quit: () => void; interrupt?: () => void }): () => void {
     if (this.kernel.supervisor.state.isFinal) return () => {};
-    let last: { signal: string; at: number } | undefined;
+    const echoing = new Set<NodeJS.Signals>();
     let wasSignalled = false;
     const onSignal = (signal: NodeJS.Signals) => {
-      const at = performance.now();
-      if (last?.signal === signal && at - last.at < ECHO_MS) return;
-      last = { signal, at };
+      if (echoing.has(signal)) return;
+      echoing.add(signal);
+      // An echo that came while the event loop was busy is heard after the timer, and before the turn's end.
+      setTimeout(() => setImmediate(() => echoing.delete(signal)), ECHO_MS).unref();
       if (wasSignalled || (signal === 'SIGINT' && this.isUnderWay)) process.exit(exitCodeOf(signal));
       else if (signal === 'SIGINT' && interrupt) interrupt();
       else {

@@ -68,7 +68,8 @@ export interface Console<T = Tasks> {
   lines(): AsyncIterable<string>;
   /**
    * Asks in any state, also from inside a run. Questions take turns. Resolves with `undefined` for no answer: Ctrl-C,
-   * the end of the input, or a closed console. Rejects with the signal's reason when that fires.
+   * the end of the input, or a closed console. Rejects with the signal's reason when that fires. Under a shutdown it
+   * settles only when the grace is over, so that the asking run is interrupted and asks again after a restart.
    */
   ask(question: string, options?: { readonly signal?: AbortSignal }): Promise<string | undefined>;
   /** Prints above the prompt. It is legal in every state. */

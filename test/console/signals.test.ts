@@ -5,8 +5,8 @@ import { launch } from './child.js';
 
 const CHAT = new URL('fixtures/chat.mjs', import.meta.url);
 
-async function server(graceMs) {
-  const app = launch(new URL('fixtures/server.mjs', import.meta.url), [`${graceMs}`]);
+async function server(graceMs, ...more) {
+  const app = launch(new URL('fixtures/server.mjs', import.meta.url), [`${graceMs}`, ...more]);
   await app.says('ready');
   return app;
 }
@@ -21,6 +21,14 @@ test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
     expect(await ended).toEqual({ code: 0, stdout: 'ready\nclosing\ncompleted\n', stderr: '' });
   },
 );
+
+test('an echo is no second signal, however long the event loop is busy', async () => {
+  const { child, says, ended } = await server(600_000, 'SIGTERM');
+  child.kill('SIGTERM');
+  await says('closing');
+  child.stdin.on('error', () => {}).end('finish');
+  expect(await ended).toEqual({ code: 0, stdout: 'ready\nclosing\ncompleted\n', stderr: '' });
+});
 
 test('a second signal forces the exit, with no stack trace', async () => {
   const { child, says, ended } = await server(600_000);

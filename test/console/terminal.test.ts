@@ -237,7 +237,7 @@ describe.skipIf(lacksProgram('tmux'))('on a real terminal', () => {
     const app = await chat({ prefix });
     app.enter('approve');
     app.enter('early');
-    await app.sees(/early|1 typed line waiting/);
+    await app.sees(prefix ? 'early' : '1 typed line waiting');
     app.allow('begin');
     await app.endsWith('Remove a?');
     app.enter('y');

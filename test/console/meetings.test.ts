@@ -1,0 +1,99 @@
+import { sqliteStore } from 'holdfast/sqlite';
+import { describe, expect, test } from 'vitest';
+import { tempStorePath } from '../sqlite/lives.js';
+import { latch, watch } from '../support/harness.js';
+import { attached } from './streams.js';
+import { until } from './tmux.js';
+
+describe('a question that shutdown takes off the screen', () => {
+  async function approving(path, hasSignal) {
+    const [answers, opened] = [[], latch()];
+    const ask = ({ wait, signal }) =>
+      opened.promise.then((ui) => wait(ui.ask('Sure? ', hasSignal ? { signal } : {})));
+    const remove = async (_, ctx) => void answers.push(await ctx.step('approve', ask));
+    const system = await attached({ store: sqliteStore({ path, sync: 'normal' }), tasks: { remove } });
+    opened.open(system.ui);
+    return { ...system, answers, asks: () => until(() => expect(system.frame()).toContain('Sure? ')) };
+  }
+
+  test.each([
+    ['Ctrl-D', ({ type }) => type('\x04'), true],
+    ['the supervisor', ({ supervisor }) => void supervisor.shutdown(), true],
+    ['the supervisor, with no signal', ({ supervisor }) => void supervisor.shutdown(), false],
+    [
+      'close() and then the supervisor',
+      ({ ui, supervisor }) => ui.close() ?? void supervisor.shutdown(),
+      true,
+    ],
+  ])(
+    'G6: is not stored as a refusal, and is asked again after a restart (%s)',
+    async (_, leave, hasSignal) => {
+      const path = tempStorePath();
+      const first = await approving(path, hasSignal);
+      const run = await first.begin('remove');
+      await first.asks();
+      await leave(first);
+      await first.clock.advance(5000);
+      expect([await run.settled, first.answers]).toEqual([{ status: 'interrupted' }, []]);
+      expect(await first.supervisor.shutdown()).toEqual({ stuck: [] });
+
+      const second = await approving(path, hasSignal);
+      await second.asks();
+      await second.type('y\r');
+      await second.supervisor.waitUntilIdle();
+      expect(second.answers).toEqual(['y']);
+    },
+  );
+
+  test('G6: nor is one that a run asks within the grace', async () => {
+    const go = latch();
+    const late = (_, ctx) => go.promise.then(() => ctx.wait(ui.ask('Sure? ', { signal: ctx.signal })));
+    const { ui, begin, clock } = await attached({ tasks: { late } });
+    const run = await begin('late');
+    void ui.shutdown();
+    go.open();
+    await clock.advance(5000);
+    expect(await run.settled).toEqual({ status: 'interrupted' });
+  });
+
+  test('G11: keeps no shutdown waiting when it is not part of any work', async () => {
+    const { ui } = await attached();
+    const answer = ui.ask('Sure? ');
+    await ui.shutdown();
+    expect([await answer, await ui.ask('Late? ')]).toEqual([undefined, undefined]);
+  });
+
+  test('G11: still rejects with its signal, and lets the holder of a token end in time', async () => {
+    const { ui, supervisor, clock } = await attached();
+    const { token } = supervisor.acquire('request');
+    const stop = new AbortController();
+    const withdrawn = watch(ui.ask('One? ', { signal: stop.signal }));
+    void ui.ask('Two? ').then(token.release);
+    const stopped = ui.shutdown();
+    await clock.flush();
+    stop.abort('enough');
+    await clock.flush();
+    expect(withdrawn).toEqual({ state: 'rejected', value: 'enough' });
+    await clock.advance(5000);
+    expect(await stopped).toEqual({ stuck: [] });
+  });
+});
+
+test.each([
+  ['a cancel', ({ run }) => run.cancel()],
+  ['a stronger mode', ({ supervisor }) => supervisor.pause({ scope: { task: 'job' }, mode: 'abort' })],
+])('G3: the status line takes back a scoped "paused" while %s unwinds the run', async (_, stir) => {
+  const cleanUp = latch();
+  const job = (_, ctx) => ctx.sleep(60_000).finally(() => cleanUp.promise);
+  const { supervisor, begin, clock, frame } = await attached({ tasks: { job } });
+  const run = await begin('job');
+  supervisor.pause({ scope: { task: 'job' } });
+  await clock.advance(1000);
+  expect(frame()).toContain('paused task job');
+  stir({ run, supervisor });
+  await clock.flush();
+  expect(frame()).toContain('pausing: waiting for run job');
+  cleanUp.open();
+  await clock.flush();
+  expect(frame()).toContain('paused task job');
+});
