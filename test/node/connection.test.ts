@@ -32,7 +32,8 @@ function connectThread(supervisor, script) {
     /** Blocks this thread meanwhile, so that no message can be what tells the supervisor. */
     stepTo(stage) {
       Atomics.store(cells, 1, stage - 1);
-      Atomics.wait(cells, 0, stage - 1, 60_000);
+      // The notice of the stage before may come late, and wake this too.
+      while (Atomics.wait(cells, 0, stage - 1, 60_000) === 'ok');
     },
   };
 }
