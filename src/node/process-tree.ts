@@ -21,11 +21,28 @@ function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
 }
 
 /**
+ * Signals that wake a stopped process go to children first. A parent that woke first could find its child stopped,
+ * and one that ended first would have the system send that child SIGHUP and SIGCONT (G9).
+ */
+function signalGroups(parentsFirst: Iterable<number>, signal: NodeJS.Signals): void {
+  const groups = [...parentsFirst];
+  if (signal === 'SIGCONT' || signal === 'SIGKILL') groups.reverse();
+  for (const group of groups) signalGroup(group, signal);
+}
+
+function depthOf(row: ProcessRow, members: ReadonlyMap<number, ProcessRow>): number {
+  const ancestry = new Set([row]);
+  for (const { parent } of ancestry) ancestry.add(members.get(parent) ?? row);
+  return ancestry.size;
+}
+
+/**
  * A command and all that it starts. The command leads a session and a group of its own. Programs such as `timeout`
  * and `ninja` make further groups, so each look at the system follows the session and parentage too.
  */
 export class ProcessTree {
   readonly child: ChildProcess;
+  /** Parents first. */
   groups: ReadonlySet<number> = new Set();
   #endingWith: 'SIGTERM' | 'SIGKILL' | undefined;
   readonly #terminated = new Set<number>();
@@ -46,27 +63,31 @@ export class ProcessTree {
 
   /** Resolves to `true` once the system reports every member stopped, or to `false` once that is not wanted. */
   async freeze(isWanted: () => boolean): Promise<boolean> {
-    for (let polls = 0; isWanted(); polls++) {
-      // A parent in `vfork` cannot stop until its child, which has stopped, gets as far as `exec`.
-      if (polls > 0 && polls % POLLS_BEFORE_SHAKING === 0) {
-        this.thaw();
-        await backOff(0);
-        if (!isWanted()) break;
-      }
-      const signalled = this.groups;
-      this.#signal('SIGSTOP');
+    const first: ReadonlySet<number> = new Set([...this.groups].slice(0, 1));
+    let due = first;
+    for (let polls = 0; isWanted(); ) {
+      const signalled = due;
+      signalGroups(signalled, 'SIGSTOP');
       const members = this.#follow(await listProcesses());
       // The system may hide a process, such as one that has changed its user.
       const isHidden = this.#isLeaderAlive && !members?.some(({ pid }) => pid === this.child.pid);
       if (!isHidden && members?.every((member) => signalled.has(member.group) && isStopped(member)))
         return true;
-      await backOff(polls % POLLS_BEFORE_SHAKING);
+      if (members) due = groupsToStop(members);
+      polls = due.size > signalled.size ? 0 : polls + 1;
+      // A parent in `vfork` cannot stop until its child, which has stopped, gets as far as `exec`.
+      if (polls > POLLS_BEFORE_SHAKING) {
+        this.thaw();
+        due = first;
+        polls = 0;
+      }
+      await backOff(polls);
     }
     return false;
   }
 
   thaw(): void {
-    this.#signal('SIGCONT');
+    signalGroups(this.groups, 'SIGCONT');
   }
 
   /** Sends SIGTERM, and resolves when every member is gone. `killNow` hurries it. */
@@ -74,7 +95,7 @@ export class ProcessTree {
     this.#endingWith ??= 'SIGTERM';
     if (process.platform === 'win32') return this.#endOnWindows();
     for (let polls = 0; await this.#hasMembers(); polls++) {
-      if (this.#endingWith === 'SIGKILL') this.#signal('SIGKILL');
+      if (this.#endingWith === 'SIGKILL') this.#kill();
       else this.#terminateNewGroups();
       await backOff(polls);
     }
@@ -86,7 +107,7 @@ export class ProcessTree {
     this.#endingWith = 'SIGKILL';
     if (this.groups.size === 0) return;
     this.#follow(listProcessesNow());
-    this.#signal('SIGKILL');
+    this.#kill();
     spareAtExit(this);
   }
 
@@ -105,13 +126,11 @@ export class ProcessTree {
   }
 
   #terminateNewGroups(): void {
-    for (const group of this.groups) {
-      if (this.#terminated.has(group)) continue;
-      this.#terminated.add(group);
-      signalGroup(group, 'SIGTERM');
-      // A frozen process handles no signal until it is continued.
-      signalGroup(group, 'SIGCONT');
-    }
+    const fresh = [...this.groups].filter((group) => !this.#terminated.has(group));
+    for (const group of fresh) this.#terminated.add(group);
+    signalGroups(fresh, 'SIGTERM');
+    // A frozen process handles no signal until it is continued.
+    signalGroups(fresh, 'SIGCONT');
   }
 
   async #endOnWindows(): Promise<void> {
@@ -122,8 +141,10 @@ export class ProcessTree {
     await exited;
   }
 
-  #signal(signal: NodeJS.Signals): void {
-    for (const group of this.groups) signalGroup(group, signal);
+  /** Parents are stopped first, so that none answers its child's death by starting another. */
+  #kill(): void {
+    signalGroups(this.groups, 'SIGSTOP');
+    signalGroups(this.groups, 'SIGKILL');
   }
 
   /** Finds the members. Groups that have emptied are forgotten, since the system may use their ids again. */
@@ -140,8 +161,9 @@ export class ProcessTree {
         groups.add(row.group);
       }
     }
-    this.#setGroups([leader, ...[...members.values()].map((member) => member.group)]);
-    return [...members.values()];
+    const parentsFirst = [...members.values()].sort((a, b) => depthOf(a, members) - depthOf(b, members));
+    this.#setGroups([leader, ...parentsFirst.map((member) => member.group)]);
+    return parentsFirst;
   }
 
   #setGroups(ids: readonly number[]): void {
@@ -159,4 +181,12 @@ function isStopped(member: ProcessRow): boolean {
   } catch {
     return false;
   }
+}
+
+/** A group's turn comes once its parent has stopped. A shell with job control would give up on a job that stopped first (G6). */
+function groupsToStop(parentsFirst: readonly ProcessRow[]): Set<number> {
+  const running = new Set(parentsFirst.filter((member) => !isStopped(member)).map(({ pid }) => pid));
+  const isDue = new Map<number, boolean>();
+  for (const { group, parent } of parentsFirst) if (!isDue.has(group)) isDue.set(group, !running.has(parent));
+  return new Set([...isDue.keys()].filter((group) => isDue.get(group)));
 }
