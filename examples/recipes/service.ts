@@ -47,7 +47,11 @@ export function createService(folder: string, charge: Charge, clock?: Clock) {
   /** Work in a run needs no token. During the backup it is queued, and the client only waits. */
   async function postOrder(item: string | null): Promise<Reply> {
     if (!item) return [400, { error: 'Say which item: POST /orders?item=tea' }];
-    return [201, { id: await supervisor.run('order', item, { whenPaused: 'queue' }) }];
+    return supervisor.run('order', item, { whenPaused: 'queue' }).then(
+      (id): Reply => [201, { id }],
+      // The store keeps an interrupted order. A client that heard of a failure would order again, and pay twice.
+      (error) => (error.code === 'INTERRUPTED' ? [202, { id: error.runId }] : Promise.reject(error)),
+    );
   }
 
   /** Work outside a run takes a token, and the backup waits for it. */
