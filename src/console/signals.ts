@@ -2,6 +2,7 @@ import { A, checkOptions } from '../base/check.js';
 import { describeBlockers } from '../base/errors.js';
 import type { Blocker } from '../base/vocabulary.js';
 import type { Kernel } from '../runtime/kernel.js';
+import { DEFAULT_GRACE_MS } from '../runtime/lifecycle.js';
 import { kernelOf } from '../runtime/supervisor.js';
 import type { AnySupervisor, ShutdownOptions } from '../runtime/types.js';
 import { exitCodeOf } from './exit-code.js';
@@ -107,7 +108,7 @@ export class Teardown {
   }
 
   #runHook(): Promise<void> {
-    const { beforeShutdown, graceMs = 5000 } = this.options;
+    const { beforeShutdown, graceMs = DEFAULT_GRACE_MS } = this.options;
     if (!beforeShutdown || this.kernel.isStopping) return Promise.resolve();
     return new Promise((resolve) => {
       const cancelTimer = this.kernel.time.after(graceMs, resolve);

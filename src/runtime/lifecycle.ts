@@ -10,6 +10,7 @@ import type { StoredState } from './store.js';
 import type { ShutdownOptions } from './types.js';
 import { disabledKey } from './values.js';
 
+export const DEFAULT_GRACE_MS = 5000;
 /** A store gets at least this long to write outcomes and close, even when `abortMs` is shorter. */
 const LEAST_CLOSING_MS = 2000;
 
@@ -24,7 +25,7 @@ export class Lifecycle {
   #stored: StoredState | undefined;
   #stopping: Promise<{ stuck: Blocker[] }> | undefined;
   #resolveStopping: ((result: { stuck: Blocker[] }) => void) | undefined;
-  #graceMs = 5000;
+  #graceMs = DEFAULT_GRACE_MS;
   #abortMs = 2000;
   #cancelTimer: CancelTimer | undefined;
 
