@@ -10,7 +10,7 @@ import { sqliteStore } from 'holdfast/sqlite';
 import { nanoid } from 'nanoid';
 
 const AT_A_TIME = 64;
-const ROUNDS = 5;
+const ROUNDS = 15;
 const PER_ROUND = AT_A_TIME * 400;
 const STORED = [12_500, 25_000, 50_000, 100_000];
 

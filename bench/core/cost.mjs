@@ -7,9 +7,23 @@ import { alternate, figure, microsEach, target } from '../report.mjs';
 
 const RUNS = 20_000;
 const CONCURRENCY = 16;
+const ROUNDS = 11;
 const task = async () => {};
 const inputs = Array.from({ length: RUNS }, (_, index) => index);
 const eachRun = (start) => microsEach(RUNS, () => Promise.all(inputs.map(start)));
+
+function compare(title, costs) {
+  console.log(title);
+  for (const [name, cost] of Object.entries(costs)) {
+    const share = name === 'holdfast' ? '' : `   (holdfast takes ${(costs.holdfast / cost).toFixed(2)} x)`;
+    figure(name, cost, `µs${share}`);
+  }
+  target(
+    'holdfast / p-queue with a signal per task',
+    costs.holdfast / costs['p-queue, a signal per task'],
+    1,
+  );
+}
 
 const costs = await alternate(
   {
@@ -45,18 +59,26 @@ const costs = await alternate(
       return microsEach(RUNS, () => Effect.runPromise(program));
     },
   },
-  7,
+  ROUNDS,
 );
 
-console.log(`An empty task, ${RUNS} runs, ${CONCURRENCY} at a time`);
-for (const [name, cost] of Object.entries(costs)) {
-  figure(
-    name,
-    cost,
-    `µs${name === 'holdfast' ? '' : `   (holdfast takes ${(costs.holdfast / cost).toFixed(2)} x)`}`,
-  );
-}
-target('holdfast / p-queue with a signal per task', costs.holdfast / costs['p-queue, a signal per task'], 1);
+compare(`An empty task, ${RUNS} runs, ${CONCURRENCY} at a time`, costs);
+
+// Above, V8 drops each library's compiled code between its rounds. An app's one supervisor keeps it.
+const lasting = createSupervisor({ concurrency: CONCURRENCY, tasks: { task } });
+const queue = new PQueue({ concurrency: CONCURRENCY });
+await lasting.start();
+const warm = await alternate(
+  {
+    holdfast: () => eachRun((input) => lasting.run('task', input)),
+    'p-queue, a signal per task': () =>
+      eachRun(() => queue.add(task, { signal: new AbortController().signal })),
+    'p-queue': () => eachRun(() => queue.add(task)),
+  },
+  ROUNDS,
+);
+await lasting.shutdown();
+compare('The same, with one supervisor and one queue for all rounds', warm);
 
 const AWAITS = 3_000_000;
 const supervisor = createSupervisor({
