@@ -80,12 +80,12 @@ export class Coverage {
     return strength;
   }
 
-  /** A `drain` hold lets a child through while it is still waiting for that child's parent. */
+  /** A `drain` hold lets a child through while it waits for that child's parent, unless the parent is only unwinding. */
   barrierOf(activity: Activity): StandingHold | undefined {
     const { parent } = activity;
+    const isAwaited = parent !== undefined && blocks(parent.state, 'drain') && !parent.state.is.unwinding;
     for (const hold of this.over(activity)) {
-      const isPartOfDrain = hold.mode === 'drain' && parent && blocks(parent.state, 'drain');
-      if (!(isPartOfDrain && this.covers(hold, parent))) return hold;
+      if (!(hold.mode === 'drain' && isAwaited && this.covers(hold, parent))) return hold;
     }
     return undefined;
   }

@@ -192,3 +192,21 @@ test('G8: a cancel passes through a child that shutdown has interrupted', async 
   go.open();
   expect((await top.settled).status).toBe('cancelled');
 });
+
+test('G1: a drain lets no child begin for a parent that is only unwinding', async () => {
+  const unwound = latch();
+  const child = vi.fn((_, ctx) => ctx.sleep(10));
+  const parent = (_, ctx) => ctx.run('child').finally(() => unwound.promise);
+  const { supervisor, begin, flush } = await started({ tasks: { parent, child } });
+  await begin('parent');
+  await flush();
+  const drained = watch(supervisor.pause({ mode: 'drain' }).confirmed());
+  const aborted = supervisor.pause({ owner: 'deploy', mode: 'abort' });
+  await flush();
+  await aborted.release();
+  await flush();
+  unwound.open();
+  await flush();
+  await flush();
+  expect([child.mock.calls.length, drained.state]).toEqual([1, 'resolved']);
+});

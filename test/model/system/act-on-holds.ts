@@ -116,7 +116,10 @@ export function swap(app: App, old: ModelHold, mode: HoldMode, from: Command['fr
   const isParked = ({ job, isBusy }) => covers(old, job) && old.mode === 'park' && !isBusy;
   if (model.attempts.some(isParked)) model.reached('release and pause in one tick, over a parked attempt');
   release(app, old, { from });
-  pause(app, { owner: old.owner, mode, from }, old.scope).followsRelease = true;
+  // A listener may have cancelled the run, and a hold on one that has settled ends at once.
+  const { scope } = old;
+  if (scope && 'run' in scope && !model.unsettled.some(({ id }) => id === scope.run)) return;
+  pause(app, { owner: old.owner, mode, from }, scope).followsRelease = true;
 }
 
 /** Resumes whose owner or scope is not this hold's. */
