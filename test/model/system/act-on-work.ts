@@ -80,6 +80,7 @@ export function cancel(app: App, run: Job, command: Of<'cancel'>): void {
   if (run.withheldBy.length > 0) model.reached('cancel of a withheld outcome');
   // A listener can run after shutdown has decided the outcome, and before the model has heard of it.
   run.mustEndCancelled ||= !run.result && !run.isInDoubt && !(model.isClosed && (from || !run.attempt));
+  run.mayEndCancelled ||= run.attempt !== undefined;
   if (isMidTransition(command)) run.cancelledLateIn = model.round;
   run.isCancelled = true;
   run.changedIn = model.round;

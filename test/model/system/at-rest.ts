@@ -49,7 +49,9 @@ function checkHolds(model: Model, status: SupervisorStatus): void {
     const covered = model.attempts.filter((attempt) => covers(hold, attempt.job));
     const hasToken = !hold.scope && model.tokens.length > 0;
     const isStill = hold.mode === 'park' ? !covered.some((each) => each.isBusy) : covered.length === 0;
-    if (hasToken) model.reached('a token blocks a hold');
+    if (model.isStoreUnopened)
+      model.require(!twin?.confirmed, 'G3', `${hold.owner} is confirmed, and not stored`);
+    else if (hasToken) model.reached('a token blocks a hold');
     else if (isStill)
       model.require(twin?.confirmed, 'G10', `all is still, and ${hold.owner} is not confirmed`);
   }

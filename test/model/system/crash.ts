@@ -20,6 +20,7 @@ export class Disk {
     const store = sqliteStore({ path: join(this.#folder, 'state.db'), sync: 'normal' });
     let isPlugged = true;
     let isOpen = false;
+    model.isStoreUnopened = true;
     const close = async () => {
       if (!isOpen) return;
       isOpen = false;
@@ -36,6 +37,7 @@ export class Disk {
       open: async (host) => {
         const state = await store.open(host);
         isOpen = true;
+        model.isStoreUnopened = false;
         return state;
       },
       write: async (changes) => {

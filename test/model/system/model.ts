@@ -31,6 +31,8 @@ export class Model {
   delegates = { pause: 'remove', dispatch: 'remove' };
   /** The latest write failed, so the runtime may be holding itself. */
   isStoreBehind = false;
+  /** It stays so if shutdown comes before `start()`. */
+  isStoreUnopened = false;
   /** Errors that user code threw and that have not been reported yet. */
   readonly unreported = new Set<unknown>();
   readonly trace: string[] = [];

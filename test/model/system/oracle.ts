@@ -202,7 +202,8 @@ export function settled(model: Model, run: Job, outcome: Outcome): void {
     model.require(run.isCancelled || run.parent, 'G8', `${label} ended cancelled, and nobody cancelled it`);
   if (outcome.status === 'completed' || outcome.status === 'failed' || run.unwoundIn < model.round) {
     const isOwn = result !== undefined && textOf(result) === textOf(outcome);
-    model.require(isOwn || run.mustEndCancelled, 'G6', `${label} gave ${textOf(outcome)}, not its result`);
+    const isOutweighed = run.mustEndCancelled || (run.mayEndCancelled && outcome.status === 'cancelled');
+    model.require(isOwn || isOutweighed, 'G6', `${label} gave ${textOf(outcome)}, not its result`);
   }
 }
 

@@ -40,6 +40,8 @@ export class Job {
   isCancelled = false;
   /** Cancelled before it had a result, so no other outcome will do. */
   mustEndCancelled = false;
+  /** Cancelled before its attempt had unwound, so the cancel may outweigh a result. */
+  mayEndCancelled = false;
   /** A cancel in mid-transition waits for the listeners that are already due, and one of them may shut down. */
   cancelledLateIn = 0;
   /** What its last attempt gave, the round in which that unwound, and the holds that withheld it. */
