@@ -130,8 +130,10 @@ export class Confirmations {
   }
 
   #judge(hold: StandingHold): void {
-    const { supervisor } = this.kernel;
+    const { supervisor, turns, sharedHolds } = this.kernel;
     this.#set(hold, this.#isStillAndStored(hold) && this.#remoteBlockersOf(hold).length === 0);
+    if (!hold.isConfirmed && turns.running.has(hold))
+      sharedHolds.loseIfDisturbed(hold, this.#remoteBlockersOf(hold));
     for (const waiter of [...hold.waiters]) {
       // A subscriber may have strengthened it just now.
       if (hold.isConfirmed) waiter.confirm();

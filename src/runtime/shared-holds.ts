@@ -1,4 +1,4 @@
-import { HoldfastError } from '../base/errors.js';
+import { describeBlockers, HoldfastError } from '../base/errors.js';
 import { type Blocker, MODE_STRENGTH } from '../base/vocabulary.js';
 import type { Kernel } from './kernel.js';
 import type { StandingHold } from './standing-hold.js';
@@ -27,6 +27,12 @@ export class SharedHolds {
   /** The list was applied around this process's own pending writes, so it is applied again as they land. */
   committed(): void {
     if (this.#listed) this.apply([...this.#listed.values()]);
+  }
+
+  /** A node that is only silent stays held. One that reports work during a body had been evicted while it ran (G9). */
+  loseIfDisturbed(hold: StandingHold, remote: readonly Blocker[]): void {
+    const work = remote.filter(({ kind }) => kind === 'run' || kind === 'worker' || kind === 'token');
+    if (work.length > 0) this.#lose(hold, `another node came back with ${describeBlockers(work)} under way`);
   }
 
   toHost(): ClusterHost {

@@ -98,6 +98,20 @@ describe.skipIf(lacksProgram('redis-server'))('leases', () => {
     expect(b.log).toEqual(['first']);
   });
 
+  it('G9: a body fails if an evicted node comes back with work under way', async () => {
+    const { a, b } = await pair({ evictAfterMs: 50 });
+    await b.busy();
+    b.proxy.unplug();
+    const turn = a.supervisor.whilePaused(PATIENTLY, ({ signal }) => {
+      b.proxy.plugIn();
+      return untilAborted(signal);
+    });
+    await expect(turn).rejects.toMatchObject({
+      code: 'HOLD_LOST',
+      message: expect.stringMatching(/twoSteps/),
+    });
+  });
+
   it('evictAfterMs evicts a silent node with no operator', async () => {
     const { a, b } = await pair({ evictAfterMs: 50 });
     b.proxy.unplug();
