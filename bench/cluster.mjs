@@ -11,7 +11,7 @@ import { alternate, figure, median } from './report.mjs';
 const JOBS = Number(process.env.JOBS ?? 10_000);
 const CONCURRENCY = 16;
 const FLEETS = (process.env.NODES ?? '2,8,32').split(',').filter(Boolean).map(Number);
-const ROUNDS = 11;
+const ROUNDS = { steady: 21, cold: 11 };
 const PAUSES = 30;
 const LEAST_SHARE = 0.85;
 
@@ -47,7 +47,7 @@ function workersOn(url, Worker) {
 }
 
 /** One worker and its queue. A round lasts from the first job's start until BullMQ has the last one's result. */
-function sideOf(queue, start, isRestarted) {
+function sideOf(queue, start, isCold) {
   const cpuMicros = [];
   let [seen, began, cpu, lastBegan, stop] = [];
   const handler = async ({ n }) => {
@@ -69,7 +69,7 @@ function sideOf(queue, start, isRestarted) {
     while ((await queue.getCompletedCount()) < JOBS);
     const [seconds, { user, system }] = [(performance.now() - began) / 1000, process.cpuUsage(cpu)];
     cpuMicros.push((user + system) / JOBS);
-    if (isRestarted) await end();
+    if (isCold) await end();
     return JOBS / seconds;
   }
   async function end() {
@@ -79,15 +79,19 @@ function sideOf(queue, start, isRestarted) {
   return { round, end, cpuMicros };
 }
 
-/** With a new worker in each round, V8 drops its compiled code between rounds, so each one pays for compiling. */
-async function throughput(url, isRestarted) {
+/** A forced collection makes V8 drop the compiled code of an idle or closed worker, so a cold round pays for compiling. */
+async function throughput(url, isCold) {
   const { Queue, Worker } = await import('bullmq');
   const sides = Object.entries(workersOn(url, Worker)).map(([name, start]) => {
     const queue = new Queue(name, { connection: { url } });
-    return { name, queue, ...sideOf(queue, start, isRestarted) };
+    return { name, queue, ...sideOf(queue, start, isCold) };
   });
-  const rates = await alternate(Object.fromEntries(sides.map(({ name, round }) => [name, round])), ROUNDS);
-  const workers = isRestarted ? 'a new worker in each round' : 'workers that stay up';
+  const rates = await alternate(
+    Object.fromEntries(sides.map(({ name, round }) => [name, round])),
+    isCold ? ROUNDS.cold : ROUNDS.steady,
+    { collects: isCold },
+  );
+  const workers = isCold ? 'cold, with a new worker in each round' : 'steady, with workers that stay up';
   console.log(`BullMQ: ${JOBS} empty jobs, ${CONCURRENCY} at a time, ${workers}`);
   for (const { name, queue, end, cpuMicros } of sides) {
     figure(name, rates[name] / 1000, `thousand jobs/s, at ${median(cpuMicros).toFixed(0)} µs of CPU a job`);
@@ -142,7 +146,7 @@ async function main() {
       redis.on('error', reject).stdout.on('data', (text) => text.includes('Ready to accept') && resolve());
     });
     const url = `redis://127.0.0.1:${port}`;
-    if (JOBS > 0) for (const isRestarted of [false, true]) await throughput(url, isRestarted);
+    if (JOBS > 0) for (const isCold of [false, true]) await throughput(url, isCold);
     console.log('Time from pause() to confirmation, one process a node, all on this machine');
     for (const count of FLEETS) await timeToConfirm(url, count);
   } finally {

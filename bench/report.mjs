@@ -3,11 +3,11 @@ export function median(values) {
 }
 
 /** Runs each case once per round, in turn, so that a noisy moment falls on all alike. Gives each one's median. */
-export async function alternate(cases, rounds) {
+export async function alternate(cases, rounds, { collects = true } = {}) {
   const samples = Object.fromEntries(Object.keys(cases).map((name) => [name, []]));
   for (let round = -1; round < rounds; round++) {
     for (const [name, measure] of Object.entries(cases)) {
-      globalThis.gc?.();
+      if (collects) globalThis.gc?.();
       const sample = await measure();
       // The first round warms the compiler.
       if (round >= 0) samples[name].push(sample);
