@@ -142,11 +142,12 @@ export class Confirmations {
   }
 
   #isStillAndStored(hold: StandingHold): boolean {
-    const { journal } = this.kernel;
+    const { journal, registry } = this.kernel;
     this.#awaitingStore.delete(hold);
     if (hold.countedMode !== hold.mode) return false;
-    // The count comes first, since describing thousands of runs at each judgement would be quadratic.
-    if (hold.blockers.size > 0 || this.#notStill(hold).length > 0) return false;
+    // The counts come first, since describing thousands of runs or tokens at each judgement would be quadratic.
+    if (hold.blockers.size > 0 || (hold.isGlobal && registry.tokenCount > 0)) return false;
+    if (this.#notStill(hold).length > 0) return false;
     hold.isSealing = hold.kind === 'exclusive';
     if (!journal) return true;
     hold.awaitedWrites ??= journal.issued;

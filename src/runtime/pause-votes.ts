@@ -51,7 +51,8 @@ export class PauseVotes {
       // All answer before any hold ends, so that no listener sees a gap between one vote and the next.
       const voters = this.#voters;
       for (const voter of voters) voter.wantsPause = this.#wantsPause(voter);
-      for (const voter of voters) if (voter.wantsPause) this.#apply(voter, this.#voters.includes(voter));
+      for (const voter of voters)
+        if (voter.wantsPause && !voter.hold) this.#apply(voter, this.#voters.includes(voter));
       for (const voter of voters) if (!voter.wantsPause) this.#apply(voter, false);
     } finally {
       this.#isAsking = false;

@@ -110,7 +110,14 @@ export const FAULTS: readonly Fault[] = [
     name: 'one parked step stands for all of a run',
     plant: () => wrap(Attempt, 'park', (self, real) => [real(), self.activity.tell('quiet')]),
   },
-  { breaks: 'G3', name: 'tokens block no hold', plant: () => wrap(Registry, 'tokenBlockers', () => []) },
+  {
+    breaks: 'G3',
+    name: 'tokens block no hold',
+    plant() {
+      answer(Registry, 'tokenCount', 0);
+      wrap(Registry, 'tokenBlockers', () => []);
+    },
+  },
   {
     breaks: 'G4',
     name: "any owner's resume ends the operator's hold",
