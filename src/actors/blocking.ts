@@ -9,6 +9,16 @@ export function blocks({ is }: State<WorkerTag>, mode: HoldMode): boolean {
   return is.open === true && !is.suspended && (mode === 'abort' || !is.standingBy);
 }
 
+/** Whether a hold is what keeps it still. One that waits for its turn at `whilePaused` is so under every mode. */
+export function isHeldStill(activity: {
+  state: State<WorkerTag>;
+  isFree: boolean;
+  mustPark: boolean;
+}): boolean {
+  const { is } = activity.state;
+  return is.standingBy ? !activity.isFree : is.held === true && activity.mustPark;
+}
+
 /** Names the innermost step at work in a fiber, and says how long it has been. */
 export function blockerOf(
   { kind, id, name }: Pick<Blocker, 'kind' | 'id' | 'name'>,

@@ -1,5 +1,6 @@
 import type { WorkerTag } from '../machines/worker.js';
 import type { Execution } from './execution/execution.js';
+import { familyOf } from './family.js';
 import type { State } from './statechart/chart.js';
 
 /** What these rules read of a run or a worker. */
@@ -24,12 +25,9 @@ export function spendsDeadline(activity: Timed): boolean {
 export function hasHeldChild(activity: Timed): boolean {
   // This is asked each time that a child moves.
   if (activity.host.holdIndex.all.size === 0) return false;
-  const family = [activity];
-  for (const { children } of family) {
-    for (const child of children?.values() ?? []) {
-      if (child.state.is.open && !child.state.is.suspended ? child.mustPark : !child.isFree) return true;
-      family.push(child);
-    }
+  for (const member of familyOf(activity)) {
+    const { is } = member.state;
+    if (member !== activity && (is.open && !is.suspended ? member.mustPark : !member.isFree)) return true;
   }
   return false;
 }

@@ -1,11 +1,8 @@
-import { type Core, hasHeldChild, Run } from '../runtime/extension.js';
+import { type Core, familyOf, hasHeldChild, isHeldStill, type Run } from '../runtime/extension.js';
 
 /** Whether a hold has stopped the run, or a child that it waits for. */
 export function isParked(run: Run): boolean {
-  const { is } = run.state;
-  if (run.hasSlot) return false;
-  // A run that waits for its turn at `whilePaused` is still under every mode.
-  return (is.standingBy ? !run.isFree : is.held === true && run.mustPark) || hasHeldChild(run);
+  return !run.hasSlot && (isHeldStill(run) || hasHeldChild(run));
 }
 
 /**
@@ -15,23 +12,15 @@ export function isParked(run: Run): boolean {
 export function stopUnlessParked({ batch }: Core, root: Run): void {
   const isBarred = (run: Run) => run !== root && !run.state.is.open && !run.isFree;
   batch.run(() => {
-    for (const run of familyOf(root).filter((each) => !isSpared(each) && !isBarred(each))) run.interrupt();
+    for (const run of [...familyOf(root)].filter((each) => !isSpared(each) && !isBarred(each)))
+      run.interrupt();
   });
 }
 
 export function isSpared(run: Run): boolean {
-  return isParked(run) || (!run.hasSlot && familyOf(run).some(hasParkedStep));
+  return isParked(run) || (!run.hasSlot && [...familyOf(run)].some(hasParkedStep));
 }
 
 function hasParkedStep({ execution }: Run): boolean {
   return [...(execution?.openSteps.keys() ?? [])].some(({ tagged }) => tagged?.mustPark);
-}
-
-/** Parents come before their children. */
-function familyOf(root: Run): Run[] {
-  const family = [root];
-  for (const { children } of family) {
-    for (const child of children?.values() ?? []) if (child instanceof Run) family.push(child);
-  }
-  return family;
 }

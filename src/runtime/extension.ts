@@ -1,6 +1,7 @@
 /** The one door through which the edges reach the core. It is not part of the package's interface. */
 
 export { Activity, activityOf } from '../actors/activity.js';
+export { isHeldStill } from '../actors/blocking.js';
 export { ConsoleDriver, type ConsoleWorld } from '../actors/console.js';
 export { hasHeldChild } from '../actors/deadline.js';
 export { adopt, branch } from '../actors/execution/branch.js';
@@ -16,6 +17,7 @@ export { escapeName, PART } from '../actors/execution/paths.js';
 export * from '../actors/execution/stateful.js';
 export { step } from '../actors/execution/step.js';
 export type { InputOf, OutputOf } from '../actors/execution/task-types.js';
+export { familyOf } from '../actors/family.js';
 export { Run } from '../actors/run.js';
 export type { RunRecorder } from '../actors/run-recorder.js';
 export { startOver } from '../actors/start-over.js';

@@ -1,4 +1,5 @@
 import type { Activity } from '../../actors/activity.js';
+import { isHeldStill } from '../../actors/blocking.js';
 import type { FleetParts } from './parts.js';
 
 /**
@@ -44,7 +45,9 @@ export class Losses {
     const { is } = activity.state;
     if (!is.open || is.executing || is.unwinding || is.ready || is.suspended) return false;
     if (gate.steps.of(activity).some((step) => step.state.is.open && step.mustPark)) return true;
-    const isStill = is.standingBy ? !activity.isFree : is.held === true && activity.mustPark;
-    return isStill && holdIndex.over(activity).some((hold) => hold.kind !== 'vote' || hold.is.confirmed);
+    return (
+      isHeldStill(activity) &&
+      holdIndex.over(activity).some((hold) => hold.kind !== 'vote' || hold.is.confirmed)
+    );
   }
 }

@@ -1,4 +1,5 @@
 import type { Activity } from '../../actors/activity.js';
+import { familyOf } from '../../actors/family.js';
 import type { Run } from '../../actors/run.js';
 import { runChart, stateNamed } from '../../actors/run-data.js';
 import { wakeAtOf } from '../../actors/suspension.js';
@@ -105,9 +106,7 @@ export class Unloader {
     const keptBy = root && (this.#keptBy.get(root) as Run | undefined);
     if (!root || supervisor.state.is.closed || (keptBy && !keptBy.isAllStored && !keptBy.state.isFinal))
       return;
-    const family = [root];
-    for (const { children } of family)
-      for (const child of children?.values() ?? []) family.push(child as Run);
+    const family = [...familyOf(root)];
     const needed = family.findLast((run) => !run.isAllStored);
     if (needed) return void this.#keptBy.set(root, needed);
     if (!this.letGo(family)) return;
