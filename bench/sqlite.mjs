@@ -272,8 +272,8 @@ else {
     if (process.argv[2] === '--against') await compareBuilds(folder, process.argv[3]);
     else if (process.argv[2] === '--records') await compareRecords(folder);
     else {
-      await compareRates(folder, 'full', 'the default; target: 0.20 or more');
-      await compareRates(folder, 'normal', 'target: 0.20 or more');
+      await compareRates(folder, 'full', 'the default; target: 0.25 or more');
+      await compareRates(folder, 'normal', 'target: 0.25 or more');
       await compareStarts(folder);
       await compareRecords(folder);
     }

@@ -52,7 +52,8 @@ export abstract class SettlingRun extends RunData implements ChildRun {
   recordPendingCancel(): void {
     if (this.isCancelPending) return;
     this.isCancelPending = true;
-    this.recorder?.willCancel?.(this, { status: 'cancelled', reason: this.cancelReason });
+    if (!this.isDecided)
+      this.recorder?.willCancel?.(this, { status: 'cancelled', reason: this.cancelReason });
     this.cancelChildren();
   }
 

@@ -49,6 +49,7 @@ export class Run
   ref: { run: Run; handle?: unknown } | undefined;
   #context: AsyncContext | undefined;
   #suspendedChildren = 0;
+  #hasLeftWait = false;
 
   constructor(host: RunHost, spec: RunSpec, order: number) {
     super(host, spec, order);
@@ -165,6 +166,11 @@ export class Run
     return this.suspension !== undefined && !this.state.is.suspended;
   }
 
+  /** Only a run that could be unloaded has a `suspension`. */
+  get isLeftWaiting(): boolean {
+    return this.#hasLeftWait || this.suspension !== undefined;
+  }
+
   override openAttempt(): void {
     super.openAttempt();
     this.outcome = this.dueAt = undefined;
@@ -240,8 +246,9 @@ export class Run
 
   protected override moved(from: ActivityState, event: ActivityEvent): void {
     super.moved(from, event);
-    const { is } = this.state;
+    const { is, name } = this.state;
     if (from.is.suspended === is.suspended) return;
+    this.#hasLeftWait = name === 'settling';
     if (from.is.suspended && is.open) {
       this.suspension = undefined;
       this.recorder?.resumed?.(this);

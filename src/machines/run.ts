@@ -23,6 +23,8 @@ export const RUN_FACTS = [
   'wasSuspended',
   /** It was cancelled while unloaded, and has yet to unwind at its wait. */
   'isCancelPending',
+  /** It was interrupted while suspended, so no signal has fired in it. */
+  'isLeftWaiting',
 ] as const;
 export const RUN_EFFECTS = [
   ...ATTEMPT_EFFECTS,
@@ -285,7 +287,11 @@ export const createRunMachine = () =>
           cancelled: { entry: 'recordCancelled', on: settlesAs('cancelled') },
           interrupted: {
             entry: 'recordInterrupted',
-            on: { ...settlesAs('interrupted'), cancel: 'cancelled' },
+            on: {
+              ...settlesAs('interrupted'),
+              // G8: it is not cancelled until it has unwound, which the next process sees to.
+              cancel: [{ guard: 'isLeftWaiting', actions: 'recordPendingCancel' }, { target: 'cancelled' }],
+            },
           },
         },
       },

@@ -96,6 +96,12 @@ moves(
 );
 
 moves(
+  'G8: a cancel replaces an interruption, unless the run has yet to unwind',
+  `settling.interrupted | cancel |               | settling.cancelled | recordCancelled
+   settling.interrupted | cancel | isLeftWaiting | =                  | recordPendingCancel`,
+);
+
+moves(
   'G7: it settles as it was recorded',
   `settling.completed   | recorded abandon | | completed   | settle
    settling.failed      | recorded abandon | | failed      | settle

@@ -110,6 +110,23 @@ test.for([
       ],
     },
   ],
+  [
+    'a suspended parent is cancelled after shutdown has interrupted it',
+    {
+      ticking: true,
+      commands: [
+        { do: 'move', line: 5, moves: ['child'] },
+        { do: 'move', line: 4, moves: ['waitingChild'] },
+        { do: 'dispatch', task: 'fragile', moves: ['backup'] },
+        { do: 'dispatch', task: 'plain', queue: true, moves: ['sleepAndReceive'] },
+        { do: 'cancel', run: 5 },
+        { do: 'shutdown' },
+        { do: 'pause', owner: 'other', mode: 'park' },
+        { do: 'cancel', run: 4, from: 'abort listener' },
+        { do: 'endBackup', throws: true },
+      ],
+    },
+  ],
 ])('the guarantees hold in memory when %s', async ([, scenario]) => {
   await expect(play(scenario)).resolves.toBe(true);
 });

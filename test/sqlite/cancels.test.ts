@@ -46,6 +46,43 @@ describe('G8: a cancel of a run that shutdown has interrupted', () => {
     expect([outcome, caught.mock.calls]).toEqual([CANCELLED, [['CANCELLED']]]);
   });
 
+  test('unwinds a suspended one that could not be unloaded', async () => {
+    const caught = vi.fn();
+    const job = async (_, ctx) => {
+      await ctx.wait(Promise.resolve());
+      await ctx.receive('go').catch(({ code }) => caught(code));
+    };
+    const { outcome } = await cancelledInGrace({ job }, 'job');
+    expect([outcome, caught.mock.calls]).toEqual([CANCELLED, [['CANCELLED']]]);
+  });
+
+  test('unwinds a suspended one that still waits for a cancelled child', async () => {
+    const { boot } = lives();
+    const [caught, slow] = [vi.fn(), latch()];
+    const parent = (_, ctx) => ctx.run('child').catch(({ code }) => caught(code));
+    const tasks = { parent, child: (_, ctx) => ctx.receive('go').finally(() => slow.promise) };
+    const first = await boot({ tasks });
+    const run = await first.begin('parent');
+    await first.flush();
+    const backup = latch();
+    const body = first.supervisor.whilePaused({ scope: { task: 'child' } }, () => backup.promise);
+    await first.flush();
+    first.supervisor.getRuns()[1].cancel();
+    const stopped = first.supervisor.shutdown();
+    await first.flush();
+    expect(run.status().state).toBe('settling');
+    run.cancel('too late');
+    backup.open();
+    slow.open();
+    await Promise.allSettled([body, stopped]);
+    expect(await run.settled).toEqual({ status: 'interrupted' });
+
+    const second = await boot({ tasks });
+    await second.flush();
+    const { outcome } = await second.supervisor.describeRun(run.id);
+    expect([outcome, caught.mock.calls]).toEqual([CANCELLED, [['CANCELLED']]]);
+  });
+
   test('reaches its children, suspended or not', async () => {
     const busy = vi.fn((_, ctx) => ctx.sleep(50));
     const parent = (_, ctx) => Promise.all([ctx.run('busy'), ctx.run('waiter')]);

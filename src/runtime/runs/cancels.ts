@@ -33,7 +33,7 @@ export class Cancels {
     if (run.isCancelPending) return;
     run.isCancelPending = true;
     if (writes?.isOpen) {
-      run.recorder?.willCancel?.(run, { status: 'cancelled', reason, isUnwound: !run.suspension });
+      run.recorder?.willCancel?.(run, { status: 'cancelled', reason, isUnwound: !run.isLeftWaiting });
       return;
     }
     const message = `${run.subject} was cancelled after its store had closed, so a restart goes on with it. Cancel it again then.`;
