@@ -200,3 +200,25 @@ test('a run ends in the store whatever it threw', async () => {
     [],
   );
 });
+
+test('G15: a message that no longer fits the store fails its receive, and stays for a retry', async () => {
+  const { boot } = lives();
+  const tasks = { job: async (_, ctx) => (await ctx.receive('go')).text.length };
+  const first = await boot({ tasks });
+  const { id } = await first.begin('job');
+  first.supervisor.pause();
+  await first.supervisor.send(id, { type: 'go', text: 'x'.repeat(2000) });
+  await first.crash();
+
+  const second = await boot({ tasks }, { maxValueBytes: 1024 });
+  await second.supervisor.resume();
+  await second.flush();
+  expect((await second.supervisor.describeRun(id)).outcome).toMatchObject({
+    error: { code: 'NOT_STORABLE' },
+  });
+  await second.stop();
+
+  const { supervisor } = await boot({ tasks });
+  const { run } = await supervisor.retry(id);
+  expect(await run.settled).toEqual({ status: 'completed', value: 2000 });
+});

@@ -116,9 +116,16 @@ export class Waits {
     const letter = this.#letterFor(wait);
     const result: Result = { status: 'completed', value: letter?.value };
     const details = { attempt: call.caller.attempt, startedAt, endedAt: host.time.now(), dueAt };
-    if (letter) this.owner.openMailbox().remove(letter, 'received');
     this.#close(wait);
-    return [log.put(path, result, details, letter?.number), result];
+    try {
+      const entry = log.put(path, result, details, letter?.number);
+      if (letter) this.owner.openMailbox().remove(letter, 'received');
+      return [entry, result];
+    } catch (error) {
+      // A process with a higher `maxValueBytes` has accepted the message. It stays, for a retry.
+      const failure: Result = { status: 'failed', error };
+      return [log.put(path, failure, { ...details, epoch: call.caller.epoch }), failure];
+    }
   }
 
   #receive(wait: OpenWait, pattern: NonNullable<OpenWait['pattern']>): void {
