@@ -69,3 +69,23 @@ describe.each(['runs', 'steps'])("G17: a rate's starts of %s", (counted) => {
     expect([...types].filter((type) => !type.startsWith('run.'))).toEqual([]);
   });
 });
+
+test('G17: more starts at once than fit in one stored value all begin, and count after a restart', async () => {
+  const { boot } = lives({ maxValueBytes: 1024 });
+  const tag = 'provider:north';
+  const options = {
+    concurrency: 100,
+    limits: { [tag]: { rate: { count: 100, perMs: 1000 } } },
+    tasks: { job: { tags: [tag], handler() {} } },
+  };
+  const first = await boot(options);
+  await Promise.all(Array.from({ length: 101 }, () => first.supervisor.dispatch('job')));
+  await first.clock.advance(1);
+  expect(first.supervisor.status().runs.completed).toBe(100);
+  await first.crash();
+  const { supervisor, clock } = await boot(options);
+  await clock.advance(900);
+  expect(supervisor.status().runs.completed).toBe(0);
+  await clock.advance(100);
+  expect(supervisor.status().runs.completed).toBe(1);
+});

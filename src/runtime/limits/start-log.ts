@@ -1,6 +1,6 @@
 import { nanoid } from 'nanoid';
-import type { Calendar } from '../../base/calendar.js';
-import type { CancelTimer, Time } from '../../base/clock.js';
+import type { CancelTimer } from '../../base/clock.js';
+import type { StateParts } from '../state/parts.js';
 import type { Values } from '../storage/values.js';
 
 /** Starts that were counted together: a tag for each, and how long they matter. */
@@ -27,7 +27,9 @@ export class ValueStartLog implements StartLog {
   #open: { starts: Starts; entry: ReturnType<StartLog['add']> } | undefined;
   #isStopped = false;
 
-  constructor(private readonly parts: { values: Values; time: Time; calendar: Calendar }) {}
+  constructor(
+    private readonly parts: Pick<StateParts, 'time' | 'calendar' | 'events'> & { values: Values },
+  ) {}
 
   load(): Starts[] {
     const stored = this.parts.values.withPrefix(RATE_STARTS) as [string, Starts][];
@@ -56,8 +58,7 @@ export class ValueStartLog implements StartLog {
       writing ??= Promise.resolve().then(() => {
         writing = undefined;
         if (this.#open?.starts === starts) this.#open = undefined;
-        this.#expire(key, starts);
-        return this.parts.values.commit(key, starts);
+        return this.#commit(key, starts);
       });
       return writing;
     };
@@ -67,6 +68,20 @@ export class ValueStartLog implements StartLog {
       void write();
     };
     return { starts, entry: { stored: write(), madeAt } };
+  }
+
+  /** Starts that are too many for one value are split. Never rejects, since work waits for it. */
+  async #commit(key: string, starts: Starts): Promise<void> {
+    try {
+      const committed = this.parts.values.commit(key, starts);
+      this.#expire(key, starts);
+      await committed;
+    } catch (error) {
+      if (starts.tags.length < 2) return this.parts.events.report(error, 'store');
+      const middle = starts.tags.length >> 1;
+      const halves = [starts.tags.slice(0, middle), starts.tags.slice(middle)];
+      await Promise.all(halves.map((tags, half) => this.#commit(`${key}.${half}`, { ...starts, tags })));
+    }
   }
 
   #expire(key: string, { at, keepMs }: Starts): void {
