@@ -1,7 +1,7 @@
 import Database from 'better-sqlite3';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readStoreStatus } from '../../src/sqlite/offline.js';
-import { latch, watch } from '../support/harness.js';
+import { latch, started, watch } from '../support/harness.js';
 import { lives } from './lives.js';
 
 const RETRY_MS = 250;
@@ -106,4 +106,34 @@ test('a shutdown while writes fail names the store as stuck, and frees the file 
   expect((await stopping).stuck).toMatchObject([{ kind: 'store', name: expect.stringContaining('no room') }]);
   expect((await readStoreStatus(path)).app).toBe('down');
   expect(errors.splice(0)).toHaveLength(1);
+});
+
+test('a message that is refused as writes begin to fail is not stored once they work again', async () => {
+  const tasks = { job: (_, ctx) => ctx.receive('go') };
+  const { store: real, clock } = lives().create();
+  const [end, firstWrite] = [latch(), latch()];
+  let failures = 0;
+  async function write(changes) {
+    if (failures === 0) return real.write(changes);
+    failures--;
+    firstWrite.open();
+    await end.promise;
+    throw new Error('no room');
+  }
+  const { supervisor, begin, flush, errors } = await started({ tasks, clock, store: { ...real, write } });
+  const run = await begin('job');
+  let sent;
+  supervisor.on('hold.taken', ({ hold }) => {
+    if (hold.owner === 'store') sent = watch(run.send({ type: 'go' }));
+  });
+  failures = 1;
+  const holds = [supervisor.pause({ owner: 'first' })];
+  await firstWrite.promise;
+  holds.push(supervisor.pause({ owner: 'second' }));
+  end.open();
+  await flush();
+  expect(sent.value).toMatchObject({ code: 'STORE_FAILED' });
+  await clock.advance(RETRY_MS);
+  expect(errors.splice(0)).toHaveLength(1);
+  expect(real.records.messagesOf(run.id)).toEqual([]);
 });

@@ -279,7 +279,9 @@ export class WriteQueue {
     this.#onFailure?.();
     this.#cancelRetry = time.after(RETRY_MS, () => void this.#flush());
     if (this.#outage) return;
-    this.#outage = { error, end: this.listener.failing(error) };
+    // It stands before listeners hear of its hold, or a write of theirs could be both refused and kept.
+    this.#outage = { error, end() {} };
+    this.#outage.end = this.listener.failing(error);
     events.report(error, 'store');
   }
 }
