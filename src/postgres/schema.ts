@@ -2,6 +2,7 @@ import { checkOptions, show } from '../base/check.js';
 import { HoldfastError } from '../base/errors.js';
 import { type Database, quoted } from './database.js';
 import { A_SCHEMA, DEFAULT_SCHEMA } from './options.js';
+import { CANCELS } from './sql/cancels.js';
 import { CLAIMS } from './sql/claims.js';
 import { CLUSTER } from './sql/cluster.js';
 import { LEASES } from './sql/leases.js';
@@ -27,7 +28,7 @@ BEGIN
   IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = name) THEN EXECUTE format('CREATE SCHEMA %I', name); END IF;
   PERFORM set_config('search_path', format('%I, pg_temp', name), true);
   EXECUTE $format_${FORMAT}$
-${[TABLES, CLUSTER, RECORDS, CLAIMS, LEASES, READS].join('')}
+${[TABLES, CLUSTER, RECORDS, CANCELS, CLAIMS, LEASES, READS].join('')}
   $format_${FORMAT}$;
   PERFORM set_config('search_path', former_path, true);
 END $holdfast$;

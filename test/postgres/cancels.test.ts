@@ -1,5 +1,5 @@
 import { machineTask } from 'holdfast/machine';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createMachine } from 'xstate';
 import { eventually } from '../support/eventually.js';
 import { latch, untilAborted } from '../support/harness.js';
@@ -210,5 +210,68 @@ describe('a cancel of an unknown id, in the tick in which that id is then dispat
     ]);
     expect(await run.settled).toEqual({ status: 'cancelled', reason: 'late' });
     expect(calls).toBe(0);
+  });
+});
+
+describe('a cancel ends a run that has nothing to unwind, though a hold keeps every node from claiming it', () => {
+  const CANCELLED = { status: 'cancelled', reason: 'no' };
+
+  test('when its node lets it go before reading the cancel', async () => {
+    const { join, web, rows } = fleet();
+    const tasks = { job() {} };
+    const front = await web({ tasks });
+    const { run } = await front.dispatch('job');
+    await run.pause().confirmed({ timeoutMs: 60_000 });
+    await rows(`INSERT INTO $leases (token, session, renewed_at, ends_at) VALUES ('other', 'other', 0, 'infinity');
+      UPDATE $families SET token = 'other', lane = NULL`);
+    await front.cancel(run.id, 'no');
+    await rows(`UPDATE $leases SET ends_at = 0 WHERE token = 'other'`);
+    await join('a', { tasks });
+    await eventually(async () => (await rows(`SELECT FROM $leases WHERE token = 'other'`)).length === 0);
+    expect(await front.describeRun(run.id)).toMatchObject({ outcome: CANCELLED });
+    expect(await run.settled).toEqual(CANCELLED);
+    await eventually(() => front.status().holds.length === 0);
+  });
+
+  test('when it waits for a retry, and was suspended in an earlier attempt', async () => {
+    const { join, rows } = fleet();
+    const handler = (_, ctx) => ctx.receive('go').then(() => Promise.reject(new Error('again')));
+    const tasks = { job: { handler, retry: { attempts: 2, baseMs: 3_600_000, maxMs: 3_600_000 } } };
+    const [a] = [await join('a', { tasks }), await join('b', { tasks })];
+    const { run } = await a.dispatch('job');
+    await eventually(async () => (await rows(`SELECT FROM $runs WHERE status = 'suspended'`)).length === 1);
+    await a.send(run.id, { type: 'go' });
+    await eventually(async () => (await rows('SELECT FROM $families WHERE wake_at > 0')).length === 1);
+    await run.pause().confirmed({ timeoutMs: 60_000 });
+    await a.cancel(run.id, 'no');
+    expect(await a.describeRun(run.id)).toMatchObject({ outcome: CANCELLED });
+    expect(await run.settled).toEqual(CANCELLED);
+  });
+
+  test('when a shutdown has left it queued with its child, whose steps a retry by hand keeps', async () => {
+    const { join } = fleet();
+    const [pay, paid] = [vi.fn(() => 'paid'), latch()];
+    const app = (rest) => ({
+      tasks: {
+        parent: (_, ctx) => ctx.run('child'),
+        child: (_, ctx) => ctx.step('pay', pay).then((value) => rest(ctx).then(() => value)),
+      },
+    });
+    const before = await join(
+      'before',
+      app((ctx) => [paid.open(), ctx.sleep(600_000)][1]),
+    );
+    await before.dispatch('parent', 1, { id: 'x' });
+    await paid.promise;
+    await before.pause({ scope: { run: 'x' } }).confirmed({ timeoutMs: 60_000 });
+    await before.shutdown();
+    const after = await join(
+      'after',
+      app(async () => {}),
+    );
+    await after.cancel('x', 'no');
+    expect((await after.listRuns()).runs).toMatchObject([{ state: 'cancelled' }, { state: 'cancelled' }]);
+    expect(await (await after.retry('x')).run.settled).toEqual({ status: 'completed', value: 'paid' });
+    expect(pay).toHaveBeenCalledOnce();
   });
 });

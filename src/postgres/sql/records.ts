@@ -149,15 +149,23 @@ CREATE FUNCTION release_families(list jsonb, my_session text, now float8) RETURN
 DECLARE
   given record;
   m record;
+  ending text;
   ended text[] := '{}';
 BEGIN
   FOR given IN SELECT * FROM jsonb_to_recordset(list) AS g (root text, blocker text, width int, not_before float8, is_stranded bool) LOOP
     SELECT count(*) AS size, array_agg(DISTINCT need) AS needs, bool_and(state = 'waiting') AS is_waiting,
+      bool_or(member.id = given.root) AS has_root,
       min(CASE WHEN EXISTS (SELECT FROM mail WHERE run = member.id OFFSET 0) THEN now
         WHEN status = 'awake' THEN coalesce(due_at, now) ELSE wake_at END) AS wake_at
     INTO m FROM members_of(given.root) AS member;
     IF m.size = 0 THEN
       ended := ended || given.root;
+      CONTINUE;
+    END IF;
+    -- A cancel that its node has not read must not wait behind a hold or a limit for the next claim.
+    ending := CASE WHEN m.has_root THEN cancel_of(given.root, NULL) END;
+    IF ending IS NOT NULL AND has_nothing_to_unwind(given.root) THEN
+      PERFORM cancel_family(given.root, ending, now);
       CONTINUE;
     END IF;
     IF m.wake_at < given.not_before THEN m.wake_at := given.not_before; END IF;
@@ -177,39 +185,6 @@ BEGIN
   PERFORM announce(roots, my_session);
 END $$;
 
--- For one that no node has, and that has nothing to unwind.
-CREATE FUNCTION cancel_family(family text, ending text, now float8) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  ids text[];
-BEGIN
-  WITH ended AS (
-    UPDATE runs SET status = 'cancelled', state = 'cancelled', settled_at = now, outcome = ending,
-      due_at = NULL, wake_at = NULL, suspension = NULL, cancel = NULL
-    WHERE id = ANY (ARRAY(SELECT id FROM members_of(family))) RETURNING id
-  ) SELECT array_agg(id) INTO ids FROM ended;
-  -- Its root may have settled before, and its watchers have yet to hear.
-  PERFORM end_families(array_remove(ids, family) || family, NULL);
-END $$;
-
--- The outcome of a cancel that has yet to be carried out, whether or not a node has put it in the record.
-CREATE FUNCTION cancel_of(run_id text, recorded text) RETURNS text LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN coalesce(recorded, (SELECT value FROM mail WHERE run = run_id AND kind = 'cancel' LIMIT 1));
-END $$;
-
--- The outcome of a cancel that a whole family has yet to carry out. A root that has settled leaves its children to unwind.
-CREATE FUNCTION family_cancel_of(family text) RETURNS text LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN (SELECT CASE WHEN r.settled_at IS NULL THEN cancel_of(r.id, r.cancel) WHEN r.status = 'cancelled' THEN r.outcome
-    ELSE (SELECT min(cancel_of(m.id, m.cancel)) FROM members_of(family) AS m) END FROM runs AS r WHERE r.id = family);
-END $$;
-
--- Nodes that claim runs are there, and none has all of these.
-CREATE FUNCTION is_unserved(wanted text[]) RETURNS bool LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN NOT coalesce((SELECT bool_or(needs @> wanted) FROM leases WHERE needs IS NOT NULL), true);
-END $$;
-
 -- Takes a message or a cancel for a run, whoever has it.
 CREATE FUNCTION post(m jsonb, now float8, waiting bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -217,8 +192,7 @@ DECLARE
   f families;
   first_cancel text;
 BEGIN
-  SELECT id, coalesce(root, id) AS root, settled_at, state, status, cancel, suspension IS NULL AND outcome IS NULL AS has_no_wait
-  INTO r FROM runs WHERE id = m->>'run';
+  SELECT id, coalesce(root, id) AS root, settled_at, state, status, cancel INTO r FROM runs WHERE id = m->>'run';
   IF NOT FOUND THEN RETURN 'unknown'; END IF;
   IF m ? 'id' AND (EXISTS (SELECT FROM mail WHERE run = r.id AND md5(id) = md5(m->>'id'))
     OR EXISTS (SELECT FROM messages WHERE run = r.id AND md5(id) = md5(m->>'id') AND id IS NOT NULL)) THEN RETURN 'accepted'; END IF;
@@ -238,7 +212,7 @@ BEGIN
   SELECT * INTO f FROM families WHERE root = r.root FOR UPDATE;
 
   -- With no handler left at a wait, or none in the fleet that could go on from there, nothing has to unwind.
-  IF m->>'kind' = 'cancel' AND f.token IS NULL AND r.id = r.root AND (r.has_no_wait AND f.size = 1 OR is_unserved(f.needs)) THEN
+  IF m->>'kind' = 'cancel' AND f.token IS NULL AND r.id = r.root AND (has_nothing_to_unwind(r.root) OR is_unserved(f.needs)) THEN
     PERFORM cancel_family(r.root, coalesce(first_cancel, m->>'value'), now);
     RETURN 'accepted';
   END IF;

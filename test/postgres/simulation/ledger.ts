@@ -61,8 +61,8 @@ export class Ledger {
     if (table === 'steps' || table === 'messages') requireOwner((row ?? old)?.run, table);
     if (table === 'runs' && old && row && OWNED.some((column) => old[column] !== row[column])) {
       world.require(old.settled_at === null, 'G7', `${row.id} changed after it had settled`);
-      // Any node may cancel what no node has.
-      if (row.status !== 'cancelled' || this.leaseOn(row.id)) requireOwner(row.id, 'the row');
+      // Any node may cancel what no node has, also as it ends a lease that has run out.
+      if (row.status !== 'cancelled' || this.isLive(this.leaseOn(row.id))) requireOwner(row.id, 'the row');
     }
     if (table === 'families' && old?.token && old.token !== row?.token) {
       const lease = this.leases.get(old.token);
