@@ -33,3 +33,12 @@ test('there may be as many holds as the limit, and no more', async () => {
   for (const owner of ['first', 'second']) supervisor.pause({ owner });
   expect(() => supervisor.pause({ owner: 'third' })).toThrow('at most 2 holds');
 });
+
+test("a delegate's vote stands though there are as many holds as the limit", async () => {
+  lower('holds', 1);
+  const { supervisor, errors } = await started({ tasks: { job: () => {}, other: () => {} } });
+  supervisor.pause({ scope: { task: 'other' } });
+  supervisor.control('pause', () => true);
+  expect(await supervisor.dispatch('job')).toMatchObject({ accepted: false, reason: 'paused' });
+  expect(errors).toEqual([]);
+});

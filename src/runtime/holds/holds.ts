@@ -55,11 +55,13 @@ export class Holds {
   /** Takes an owner's hold, or strengthens the one that it has. */
   takeOwned(terms: HoldTerms): StandingHold {
     const key = ownedKeyOf(terms.owner, terms.scope);
+    if (!this.#byKey.has(key)) this.#checkRoom();
     return this.#takeAndStore(() => this.adopt({ ...this.#fill(terms), key, kind: 'owned' }));
   }
 
   /** Takes a hold that no `resume` can name. */
   takePrivate(kind: 'exclusive' | 'vote', terms: HoldTerms, caller?: StandingHold['except']): StandingHold {
+    if (kind === 'exclusive') this.#checkRoom();
     const hold = new StandingHold({ ...this.#fill(terms), key: `${kind}:${nanoid()}`, kind }, this.#nodeName);
     hold.except = caller;
     if (kind === 'exclusive') hold.lost = new AbortController();
@@ -169,9 +171,13 @@ export class Holds {
     });
   }
 
+  /** Only a caller can be refused. A vote, a stored hold and another node's must stand however many there are. */
+  #checkRoom(): void {
+    checkLimit('holds', this.parts.holdIndex.all.size + 1);
+  }
+
   #add(hold: StandingHold): StandingHold {
     const { holdIndex, events } = this.parts;
-    checkLimit('holds', holdIndex.all.size + 1);
     this.#byKey.set(hold.key, hold);
     holdIndex.add(hold);
     this.#armExpiry(hold);
