@@ -140,7 +140,7 @@ export class JobLease implements RunRecorder<Run> {
 
   /** A copy, since BullMQ's own is what a later execution here would get. */
   readInput(data: unknown): unknown {
-    return typeof data === 'object' ? structuredClone(data) : data;
+    return typeof data === 'object' ? JSON.parse(JSON.stringify(data)) : data;
   }
 
   began(run: Run): Promise<StepRecord[] | undefined> | undefined {

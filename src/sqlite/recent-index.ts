@@ -42,7 +42,7 @@ export class RecentIndex {
 
   constructor(db: Database) {
     const sql = `SELECT ${HEAD}, ifnull(bytes, 0), has_begun FROM recent_runs ORDER BY place, seq`;
-    for (const row of db.prepare<[], Row>(sql).raw().iterate()) {
+    for (const row of db.prepare<[], Row>(sql).raw().all()) {
       const head = headOf(row);
       const run = recentRun(head, nameOf(head.id), termsOf(head).tags ?? [], Number(row.at(-2)));
       run.mayHaveSteps = row.at(-1) === 1;

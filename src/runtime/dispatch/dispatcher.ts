@@ -240,7 +240,7 @@ export class Dispatcher {
     const elsewhere =
       external ??
       (from && parent instanceof Run && parent.recorder?.forChild?.(from.path, from.call.caller.epoch));
-    const run = runs.create(elsewhere ? { ...spec, ...elsewhere } : spec);
+    const run = runs.create(Object.assign(spec, elsewhere));
     if (retryOf) registry.retries.set(retryOf.id, run.id);
     const stored = acceptance && recorder?.accepted(run, acceptance);
     // A child's acceptance shares its commit with what its parent records of it.

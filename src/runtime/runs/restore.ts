@@ -43,7 +43,8 @@ export function restore(
     const parent = lineage && registry.runs.get(lineage.parentId);
     // holdfast 0.1 kept a child that was interrupted by itself, though its parent went on without it.
     const replaced = lineage && parent?.children?.get(lineage.path);
-    const run = parts.runs.createUnseen({ ...spec, task, parent, recorder });
+    // On Node 20 a spread that adds fields gives each copy a hidden class of its own, at ten times the cost.
+    const run = parts.runs.createUnseen(Object.assign({}, spec, { task, parent, recorder }));
     if (replaced) orphans.add(replaced);
     if (lineage && (!parent || (!run.suspension && hasHeardOf(parent, run)))) orphans.add(run);
     recorder?.recovered(run, run.outcome);
@@ -95,7 +96,10 @@ export function readRecord(
   try {
     // Or it would fail the run, which is better kept until the file is mended.
     if (record.input !== undefined) records.decode(record.input);
-    return { ...fromRecord(record, (encoded) => records.decode(encoded)), state: record.state };
+    return Object.assign(
+      fromRecord(record, (encoded) => records.decode(encoded)),
+      { state: record.state },
+    );
   } catch (error) {
     events.report(error, 'store', record.task);
     return { ...fromRecord(record, () => ({ waits: [] })), isDamaged: true };

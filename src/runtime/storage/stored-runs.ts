@@ -32,7 +32,13 @@ export function fromRecord(record: RunSummary & Partial<RunRecord>, decode: Reco
   const { order, acceptedAt, startedAt, settledAt, attempt, hasBegun, retriedAs } = record;
   const lineage = parent && { parentId: parent.id, path: parent.path, rootId: record.rootId ?? parent.id };
   const past: RunPast = {
-    ...{ order, acceptedAt, startedAt, settledAt, attempt, hasBegun, retriedAs },
+    order,
+    acceptedAt,
+    startedAt,
+    settledAt,
+    attempt,
+    hasBegun,
+    retriedAs,
     suspension: status === 'suspended' ? read(record.suspension) : undefined,
     cancel: settledAt === undefined ? read(record.cancel) : undefined,
     outcome: read(record.outcome ?? record.withheld),
