@@ -3,7 +3,6 @@ import type { AsyncContext } from '../base/async-context.js';
 import { blankContext } from '../base/async-context.js';
 import type { Batch } from '../base/batch.js';
 import type { CancelTimer } from '../base/clock.js';
-import { checkLimit } from '../base/limits.js';
 import type { Outcome } from '../base/vocabulary.js';
 import { type Blocker, MODE_STRENGTH } from '../base/vocabulary.js';
 import type { RunEvent } from '../machines/run.js';
@@ -22,6 +21,7 @@ import type { Queued } from './execution/queued.js';
 import type { StepSink } from './execution/step-log.js';
 import { StepLog } from './execution/step-log.js';
 import type { HostOf } from './host.js';
+import { Remembered } from './remembered.js';
 import type { Chart, State } from './statechart/chart.js';
 import type { Place } from './statechart/driven-actor.js';
 import { Driver } from './statechart/driver.js';
@@ -63,10 +63,10 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
   behind: Queued | undefined;
   blockedOn: Queued['blockedOn'];
   hasSlot = false;
+  remembered: Remembered<ActivityEvent> | undefined;
   protected retryInMs: number | undefined;
   protected cancelTimer: CancelTimer | undefined;
   protected openLog: StepLog | undefined;
-  #remembered: ActivityEvent[] | undefined;
 
   constructor(
     chart: Chart<WorkerTag>,
@@ -153,8 +153,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
 
   /** Carries out what came during a `whilePaused` body (G9). */
   replay(): void {
-    const events = this.#remembered ?? [];
-    this.#remembered = undefined;
+    const events = this.remembered?.events ?? [];
+    this.remembered = undefined;
     this.host.remembering.delete(this);
     // A run's cancel is stored when it is asked for, so no shutdown may overtake it.
     if (this.kind === 'run' && events.includes('cancel')) this.send('cancel');
@@ -231,9 +231,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
   }
 
   remember(event: ActivityEvent): void {
-    this.#remembered ??= [];
-    checkLimit('events kept for one run or worker during a whilePaused body', this.#remembered.length + 1);
-    if (this.#remembered.at(-1) !== event) this.#remembered.push(event);
+    this.remembered ??= new Remembered();
+    this.remembered.add(event);
     this.host.remembering.add(this);
   }
 

@@ -1,12 +1,6 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { LIMITS } from '../../src/base/limits.js';
-import { started } from '../support/harness.js';
-
-function lower(limit: keyof typeof LIMITS, to: number): void {
-  const real = LIMITS[limit];
-  Object.assign(LIMITS, { [limit]: to });
-  onTestFinished(() => void Object.assign(LIMITS, { [limit]: real }));
-}
+import { expect, test } from 'vitest';
+import { latch, started, watch } from '../support/harness.js';
+import { lower } from '../support/limits.js';
 
 test('a run may have as many steps as the limit, kept or not, and no more', async () => {
   lower('steps and children of one run', 3);
@@ -41,4 +35,26 @@ test("a delegate's vote stands though there are as many holds as the limit", asy
   supervisor.control('pause', () => true);
   expect(await supervisor.dispatch('job')).toMatchObject({ accepted: false, reason: 'paused' });
   expect(errors).toEqual([]);
+});
+
+test('G11: a worker that has kept all the events that it may still hears of an abort hold and of shutdown', async () => {
+  lower('events kept for one run or worker during a whilePaused body', 2);
+  const { supervisor, clock, flush } = await started({
+    workers: { sync: { work: (ctx) => ctx.sleep(60_000) } },
+  });
+  const worker = supervisor.worker('sync');
+  const end = latch();
+  worker.wake();
+  await flush();
+  watch(supervisor.whilePaused({}, () => end.promise));
+  await flush();
+  watch(worker.stop());
+  worker.start();
+  expect(() => worker.stop()).toThrow('at most 2 events');
+  supervisor.pause({ mode: 'abort' });
+  const stopped = watch(supervisor.shutdown({ graceMs: 10 }));
+  await clock.advance(10);
+  end.open();
+  await clock.advance(0);
+  expect(stopped.value).toEqual({ stuck: [] });
 });

@@ -8,6 +8,7 @@ import { workerStatus } from './status.js';
 
 export function createWorkerHandle(parts: Parts, worker: Worker): WorkerHandle {
   const { waiters, values } = parts;
+  const checkRoom = () => worker.remembered?.checkRoom();
 
   function until(isMet: () => boolean, timeoutMs = Infinity): Promise<void> {
     return waiters.until(isMet, timeoutMs, () => {
@@ -27,14 +28,22 @@ export function createWorkerHandle(parts: Parts, worker: Worker): WorkerHandle {
     wake: (payload) => worker.wake(payload),
     cancel: (reason) => worker.cancel(reason),
     pause: (options) => pause(parts, options, { worker: worker.name }),
-    start: () => worker.tell('start'),
-    stop: () => turnOff('stop'),
+    start() {
+      checkRoom();
+      worker.tell('start');
+    },
+    stop() {
+      checkRoom();
+      return turnOff('stop');
+    },
     enable() {
+      checkRoom();
       const stored = values.put(disabledKey(worker.name), false);
       worker.tell('enable');
       return stored;
     },
     disable() {
+      checkRoom();
       const stored = values.put(disabledKey(worker.name), true);
       return quietly(Promise.all([stored, turnOff('disable')]).then(() => {}));
     },
