@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { latch, started, watch } from '../support/harness.js';
 import { lower } from '../support/limits.js';
 
@@ -57,4 +57,18 @@ test('G11: a worker that has kept all the events that it may still hears of an a
   end.open();
   await clock.advance(0);
   expect(stopped.value).toEqual({ stuck: [] });
+});
+
+test('a 429 is retried though there is no room for its hold', async () => {
+  lower('holds', 1);
+  const handler = vi
+    .fn(() => 'answer')
+    .mockRejectedValueOnce(Object.assign(new Error('Too many'), { status: 429 }));
+  const ask = { tags: ['provider'], rateLimit: { tag: 'provider' }, retry: { attempts: 2 }, handler };
+  const { supervisor, clock, errors } = await started({ tasks: { ask } });
+  supervisor.pause({ scope: { tag: 'other' } });
+  const asked = watch(supervisor.run('ask'));
+  await clock.advance(60_000);
+  expect(errors.splice(0)).toMatchObject([{ error: { code: 'LIMIT_EXCEEDED' } }]);
+  expect(asked.value).toBe('answer');
 });
