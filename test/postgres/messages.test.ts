@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { lower } from '../support/limits.js';
 import { fleet } from './nodes.js';
 
 test.each([0, 60_000])(
@@ -16,3 +17,14 @@ test.each([0, 60_000])(
     expect(await a.run('job', 'x', { id: 'x' })).toEqual([{ type: 'answer' }, undefined]);
   },
 );
+
+test('G15: a message that the store has accepted is received, though its run is at a limit of its mailbox', async () => {
+  lower('message ids of one run', 1);
+  const { join } = fleet();
+  const job = async (id, ctx) => {
+    for (const n of [1, 2]) await ctx.step(`send ${n}`, () => a.send(id, { type: 'n', n }, { id: `${n}` }));
+    return [await ctx.receive('n', { timeoutMs: 0 }), await ctx.receive('n', { timeoutMs: 0 })];
+  };
+  const a = await join('a', { tasks: { job } });
+  expect(await a.run('job', 'x', { id: 'x' })).toMatchObject([{ n: 1 }, { n: 2 }]);
+});

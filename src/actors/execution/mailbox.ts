@@ -57,6 +57,11 @@ export class Mailbox {
   add(value: Message, id: string | undefined, sentAt: number): Letter {
     checkLimit('messages in one mailbox', this.#letters.size + 1);
     if (id !== undefined) checkLimit('message ids of one run', this.#byId.size + 1);
+    return this.addAccepted(value, id, sentAt);
+  }
+
+  /** Its sender has had its answer, so no limit may turn it away (G15). */
+  addAccepted(value: Message, id: string | undefined, sentAt: number): Letter {
     const letter = { number: ++this.#lastNumber, id, sentAt, value, storing: undefined };
     this.#letters.add(letter);
     this.#latest = letter;

@@ -84,7 +84,7 @@ export class Messages {
 
   /** For a message that a fleet's store has accepted. */
   deliver(run: Run, encoded: unknown, id: string | undefined, sentAt: number): void {
-    const letter = run.openMailbox().add(this.parts.keeper?.decode(encoded) as Message, id, sentAt);
+    const letter = run.openMailbox().addAccepted(this.parts.keeper?.decode(encoded) as Message, id, sentAt);
     this.#store(run, letter, encoded, undefined)?.catch(() => {});
   }
 
