@@ -78,3 +78,14 @@ test('what needs whole records is UNSUPPORTED, and the error names the stores th
     });
   }
 });
+
+test('G2: a dispatch whose meta the store refuses leaves nothing behind', async () => {
+  const store = plainStore();
+  store.encode = (value) => (JSON.stringify(value)?.length > 500 ? expect.fail('too large') : value);
+  const { supervisor, flush } = await started({ store, tasks: { job: () => 'done' } });
+  const meta = { note: 'x'.repeat(500) };
+  await expect(supervisor.dispatch('job', 1, { key: 'one', meta })).rejects.toThrow('too large');
+  await flush();
+  expect([store.runs.size, supervisor.getRuns()]).toEqual([0, []]);
+  expect(await supervisor.run('job', 1, { key: 'one' })).toBe('done');
+});

@@ -21,6 +21,7 @@ import { inheritanceOf } from '../runs/contents.js';
 import type { Gate, GateParts } from '../scheduler/gate.js';
 import { refused } from '../state/refusal.js';
 import type { Acceptance } from '../storage/store-recorder.js';
+import { laterTermsOf } from '../storage/stored-runs.js';
 import type { ExclusiveParts } from '../while-paused/exclusive-queue.js';
 import { Admissions } from './admissions.js';
 import { cancelOn } from './cancel-on-signal.js';
@@ -236,6 +237,9 @@ export class Dispatcher {
         messages: inheritance.messages,
       },
     };
+    // A store without records takes `meta` as a value. It must refuse it now, while no run exists (G2).
+    const terms = meta && recorder && !this.parts.keeper && laterTermsOf(runs.draft(spec));
+    if (terms) recorder.encode(terms, 'meta');
     if (acceptance && !parent && this.enqueue?.(spec, acceptance, dispatch)) return;
     const elsewhere =
       external ??
