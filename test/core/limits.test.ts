@@ -72,3 +72,19 @@ test('a 429 is retried though there is no room for its hold', async () => {
   expect(errors.splice(0)).toMatchObject([{ error: { code: 'LIMIT_EXCEEDED' } }]);
   expect(asked.value).toBe('answer');
 });
+
+test('G13: a run that has as many steps as the limit is replayed', async () => {
+  lower('steps and children of one run', 2);
+  const job = async (_, ctx) => {
+    const sum = (await ctx.step('a', () => 1)) + (await ctx.step('b', () => 2));
+    await ctx.sleep(10);
+    return sum;
+  };
+  const { supervisor, begin, clock } = await started({ tasks: { job } });
+  const settled = watch((await begin('job')).settled);
+  const hold = supervisor.pause({ mode: 'abort' });
+  await clock.flush();
+  await hold.release();
+  await clock.advance(10);
+  expect(settled.value).toEqual({ status: 'completed', value: 3 });
+});

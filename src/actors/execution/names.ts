@@ -3,11 +3,13 @@ import { checkLimit } from '../../base/limits.js';
 import type { Fiber } from './fiber.js';
 import { PART } from './paths.js';
 
+const CALLS = 'steps and children of one run';
+
 /** Returns how often this fiber has now used the name. A step that begins again gives back the uses made inside it. */
 export function countUse(fiber: Fiber, name: string, caller = fiber): number {
   const names = fiber.names ?? new Map<string, number>();
   fiber.names = names;
-  checkLimit('steps and children of one run', Math.max(names.size, fiber.execution.owner.log.size) + 1);
+  checkLimit(CALLS, names.size + 1);
   const uses = (names.get(name) ?? 0) + 1;
   names.set(name, uses);
   for (let at: Fiber | undefined = caller; at && at !== fiber; at = at.enclosing) {
@@ -24,7 +26,7 @@ export function namedPath(
   name: string,
 ): string {
   const part = PART[kind === 'child' ? 'namedChild' : kind](name);
-  if (countUse(fiber, part, caller) === 1) return `${fiber.path}/${part}`;
+  if (countUse(fiber, part, caller) === 1) return withRoom(fiber, `${fiber.path}/${part}`);
   const message = `The ${kind} name "${name}" is used twice in one context. Give each ${kind} its own name.`;
   throw new HoldfastError('DUPLICATE_STEP', message, { path: name });
 }
@@ -33,5 +35,12 @@ export function namedPath(
 export function countedPath(fiber: Fiber, caller: Fiber, part: string): string {
   let within = caller;
   while (within !== fiber && !within.opening?.step && within.enclosing) within = within.enclosing;
-  return `${within.path}/${part}:${countUse(within, part)}`;
+  return withRoom(fiber, `${within.path}/${part}:${countUse(within, part)}`);
+}
+
+/** A call that is replayed has its place in the log already (G13). */
+function withRoom({ execution }: Fiber, path: string): string {
+  const { log } = execution.owner;
+  if (!log.get(path)) checkLimit(CALLS, log.size + 1);
+  return path;
 }
