@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { LIMITS } from '../../src/base/limits.js';
 import { lower } from '../support/limits.js';
+import { sql } from '../support/postgres.js';
 import { fleet } from './nodes.js';
 
 test.each([0, 60_000])(
@@ -27,4 +29,16 @@ test('G15: a message that the store has accepted is received, though its run is 
   };
   const a = await join('a', { tasks: { job } });
   expect(await a.run('job', 'x', { id: 'x' })).toMatchObject([{ n: 1 }, { n: 2 }]);
+});
+
+test('a message with one id too many is refused, and a repeat or one with no id is not', async () => {
+  const { join, rows, schema } = fleet();
+  const a = await join('a', { tasks: { job: (_, ctx) => ctx.receive('end') } });
+  const [{ post }] = await rows("SELECT pg_get_functiondef('$post'::regproc) AS post");
+  const lowered = post.replace(`:= ${LIMITS['message ids of one run']};`, ':= 2;');
+  await sql(`SET LOCAL search_path = ${schema}; ${lowered}`);
+  await a.dispatch('job', undefined, { id: 'x' });
+  const send = (id) => a.send('x', { type: 'n' }, { id });
+  for (const id of ['1', undefined, '2', '2', undefined]) await send(id);
+  await expect(send('3')).rejects.toThrow('message ids of one run');
 });

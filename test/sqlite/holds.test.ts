@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { readStoreStatus } from '../../src/sqlite/offline.js';
 import { latch } from '../support/harness.js';
+import { lower } from '../support/limits.js';
 import { lives, never } from './lives.js';
 
 const ownersOf = ({ supervisor }) => supervisor.status().holds.map(({ owner }) => owner);
@@ -204,4 +205,17 @@ test('G9: an outcome whose commit a hold waits for is delivered before the body 
   while (run.status().state !== 'settling') await Promise.resolve();
   await supervisor.whilePaused({}, () => order.push('body'));
   expect(order).toEqual(['settled', 'body']);
+});
+
+test('stored holds all come back, though one was taken before start()', async () => {
+  lower('holds', 2);
+  const { boot, create } = lives();
+  const first = await boot();
+  for (const owner of ['a', 'b']) first.supervisor.pause({ owner });
+  await first.flush();
+  await first.stop();
+  const { supervisor } = create();
+  supervisor.pause({ owner: 'c' });
+  await supervisor.start();
+  expect(supervisor.status().holds).toHaveLength(3);
 });

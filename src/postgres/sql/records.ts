@@ -191,6 +191,7 @@ DECLARE
   r record;
   f families;
   first_cancel text;
+  most_ids constant bigint := ${LIMITS['message ids of one run']};
 BEGIN
   SELECT id, coalesce(root, id) AS root, settled_at, state, status, cancel INTO r FROM runs WHERE id = m->>'run';
   IF NOT FOUND THEN RETURN 'unknown'; END IF;
@@ -208,6 +209,11 @@ BEGIN
   first_cancel := cancel_of(r.id, r.cancel);
   IF m->>'kind' = 'message' AND first_cancel IS NOT NULL THEN RETURN 'settling'; END IF;
   IF m->>'kind' = 'message' AND waiting >= ${LIMITS['messages in one mailbox']} THEN RETURN 'full'; END IF;
+  -- Ids are counted only for a run that has had that many messages.
+  IF m ? 'id' AND waiting + (SELECT coalesce(max(number), 0) FROM messages WHERE run = r.id) >= most_ids THEN
+    IF (SELECT count(id) FROM mail WHERE run = r.id)
+      + (SELECT count(*) FROM messages WHERE run = r.id AND id IS NOT NULL) >= most_ids THEN RETURN 'full of ids'; END IF;
+  END IF;
   -- Locked already, unless it was added since the round began.
   SELECT * INTO f FROM families WHERE root = r.root FOR UPDATE;
 

@@ -103,7 +103,8 @@ export interface Mail {
   readonly value: unknown;
 }
 
-export type Receipt = 'accepted' | 'unknown' | 'full' | 'settling' | 'completed' | 'failed' | 'cancelled';
+export type Receipt =
+  'accepted' | 'unknown' | 'full' | 'full of ids' | 'settling' | 'completed' | 'failed' | 'cancelled';
 
 /** What only a `FleetStore` is sent. */
 export type FleetChange =

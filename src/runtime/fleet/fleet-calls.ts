@@ -77,6 +77,7 @@ export class FleetCalls implements Courier {
     });
     if (receipt === 'unknown') throw unknownRun(run.id);
     if (receipt === 'full') checkLimit('messages in one mailbox', Infinity);
+    if (receipt === 'full of ids') checkLimit('message ids of one run', Infinity);
     if (receipt !== 'accepted') throw notTaking(run, receipt === 'settling' ? undefined : receipt);
   }
 
