@@ -26,22 +26,31 @@ export class Reader {
   }
 
   /**
-   * The settled children that these runs' children will go on from, and theirs, at any depth.
+   * The settled children that these runs' children will go on from, and theirs, at any depth. Also their settled ancestors.
    * A round waits for this, so it must not queue for a pool that the app's transactions may have filled.
    */
   async earlierOf(records: readonly Fetched[]): Promise<Fetched[]> {
     const earlier = new Map<string, Fetched>();
     const stepsOf = (some: readonly Fetched[]) =>
       some.flatMap(({ steps = [] }) => steps).filter(({ status }) => status !== 'completed');
-    let ids = stepsOf(records).flatMap(({ details }) => details.retryOf ?? []);
-    while (ids.length > 0) {
+    const read = async (ids: readonly string[]) => {
       const rows = await this.database.renew<RunRow[]>('read_runs', { ids: ids.map(brief), isWhole: true });
       const found = rows.map(fetchedOf);
       for (const record of found) earlier.set(record.id, record);
-      ids = stepsOf(found)
+      return found;
+    };
+    let ids = stepsOf(records).flatMap(({ details }) => details.retryOf ?? []);
+    while (ids.length > 0) {
+      ids = stepsOf(await read(ids))
         .flatMap(({ details }) => details.childId ?? [])
         .filter((id) => !earlier.has(id));
     }
+    const known = new Set(records.map(({ id }) => id));
+    const unknownAbove = (some: readonly Fetched[]) =>
+      some
+        .flatMap(({ parent, rootId }) => (parent ? [parent.id, rootId ?? parent.id] : []))
+        .filter((id) => !known.has(id) && known.add(id));
+    for (ids = unknownAbove(records); ids.length > 0; ) ids = unknownAbove(await read(ids));
     return [...earlier.values()];
   }
 

@@ -163,3 +163,71 @@ test('G4: a hold on a cancelled child stands while it keeps an unloaded grandchi
   front.pause({ scope: { run: id } });
   await eventually(() => front.status().holds.length === 0);
 });
+
+test.each([
+  ['run', 'child'],
+  ['task', 'child'],
+  ['tag', 'child'],
+  ['run', 'root'],
+  ['task', 'root'],
+])(
+  'G4: a hold by %s on a cancelled %s keeps an unloaded descendant from waking on the next node',
+  async (kind, held) => {
+    const { join, web } = fleet();
+    const leaf = vi.fn((_, ctx) => ctx.receive('go'));
+    const awake = (ctx, task) => Promise.all([ctx.run(task, 0, { tags: [task] }), ctx.sleep(600_000)]);
+    const tasks = {
+      root: (_, ctx) => awake(ctx, 'child').catch(() => ctx.receive('go')),
+      child: (_, ctx) => awake(ctx, 'middle'),
+      middle: (_, ctx) => awake(ctx, 'leaf'),
+      leaf,
+      other() {},
+    };
+    const [front, a] = [await web({ tasks }), await join('a', { tasks, unloadAfterMs: 1 })];
+    await front.dispatch('root');
+    const named = (task) => a.getRuns().find((each) => each.status().task === task);
+    await eventually(() => named('leaf')?.actor.getSnapshot().matches({ idle: 'unloaded' }) === true);
+    const [{ id }, leafId] = [named(held), named('leaf').id];
+    const hold = front.pause({ scope: { [kind]: kind === 'run' ? id : held } });
+    await hold.confirmed(PATIENT);
+    await front.cancel(id);
+    await untilState(front, id, 'cancelled');
+    await a.shutdown({ graceMs: 0 });
+    const b = await join('b', { tasks });
+    for (let round = 0; round < 5; round++) await front.run('other');
+    expect([leaf.mock.calls.length, b.status().holds.length]).toEqual([1, 1]);
+    await hold.release();
+    await untilState(front, leafId, 'cancelled');
+    expect(leaf).toHaveBeenCalledTimes(2);
+  },
+);
+
+test("G3: a hold on an orphan's settled parent waits while it unwinds, and lapses when it has", async () => {
+  const { join, web } = fleet();
+  const [unwinding, end] = [latch(), latch()];
+  const tasks = {
+    root: (_, ctx) => ctx.run('child').catch(() => ctx.receive('go')),
+    child: (_, ctx) => Promise.all([ctx.run('leaf'), ctx.sleep(600_000)]),
+    leaf: (_, ctx) => ctx.receive('go').finally(() => [unwinding.open(), end.promise][1]),
+  };
+  const [front, a] = [await web({ tasks }), await join('a', { tasks, unloadAfterMs: 1 })];
+  await front.dispatch('root');
+  const named = (task) => a.getRuns().find((each) => each.status().task === task);
+  await eventually(() => named('leaf')?.actor.getSnapshot().matches({ idle: 'unloaded' }) === true);
+  const [root, { id }] = [named('root'), named('child')];
+  const first = front.pause({ scope: { task: 'child' } });
+  await first.confirmed(PATIENT);
+  await front.cancel(id);
+  await untilState(front, id, 'cancelled');
+  await a.shutdown({ graceMs: 0 });
+  const b = await join('b', { tasks, unloadAfterMs: 1 });
+  await front.send(root.id, { type: 'go' });
+  await untilState(front, root.id, 'completed');
+  await first.release();
+  await unwinding.promise;
+  const hold = b.pause({ scope: { run: id } });
+  expect(b.status().blockers).toContainEqual(expect.objectContaining({ name: 'leaf' }));
+  end.open();
+  await hold.confirmed(PATIENT);
+  await eventually(() => front.status().holds.length + b.status().holds.length === 0);
+});

@@ -219,3 +219,71 @@ test('stored holds all come back, though one was taken before start()', async ()
   await supervisor.start();
   expect(supervisor.status().holds).toHaveLength(3);
 });
+
+/** Ends a life in which `held` was cancelled under a hold that kept its unloaded descendant from unwinding. */
+async function orphaned(kind, held, ending = 'crash', storeOptions = {}) {
+  const { boot } = lives(storeOptions);
+  const end = latch();
+  const leaf = vi.fn((_, ctx) => ctx.receive('go').finally(() => end.promise));
+  const awake = (ctx, task) => Promise.all([ctx.run(task, 0, { tags: [task] }), ctx.sleep(600_000)]);
+  const tasks = {
+    root: (_, ctx) => awake(ctx, 'child').catch(() => ctx.receive('go')),
+    child: (_, ctx) => awake(ctx, 'middle'),
+    middle: (_, ctx) => awake(ctx, 'leaf'),
+    leaf,
+  };
+  const first = await boot({ tasks, unloadAfterMs: 1 });
+  const root = await first.begin('root');
+  await first.clock.advance(10);
+  const { id } = first.supervisor.getRuns().find((each) => each.status().task === held);
+  const scope = { [kind]: kind === 'run' ? id : held };
+  await first.supervisor.pause({ scope }).confirmed();
+  await first.supervisor.cancel(id);
+  await first.flush();
+  await first[ending]();
+  const life = await boot({ tasks, unloadAfterMs: 1 });
+  await life.clock.advance(10);
+  return { ...life, leaf, end, id, scope, rootId: root.id };
+}
+
+test.each([
+  ['run', 'child', 'crash'],
+  ['run', 'child', 'stop'],
+  ['run', 'middle', 'crash'],
+  ['run', 'root', 'crash'],
+  ['run', 'root', 'stop'],
+  ['task', 'child', 'crash'],
+  ['task', 'root', 'stop'],
+  ['tag', 'child', 'stop'],
+])('a hold by %s on a cancelled %s still covers its descendant after a %s (G1, G4)', async (...terms) => {
+  const life = await orphaned(...terms);
+  expect([life.leaf.mock.calls.length, ownersOf(life)]).toEqual([1, ['operator']]);
+  life.end.open();
+  await life.supervisor.resume('operator', life.scope);
+  await life.flush();
+  expect(life.leaf).toHaveBeenCalledTimes(2);
+});
+
+test("whilePaused on an orphan's settled ancestor waits while the orphan unwinds (G3)", async () => {
+  const { supervisor, flush, scope, end } = await orphaned('task', 'child');
+  await supervisor.resume('operator', scope);
+  await flush();
+  const body = vi.fn();
+  const call = supervisor.whilePaused({ scope: { tag: 'child' } }, body);
+  await flush();
+  expect(body).not.toHaveBeenCalled();
+  end.open();
+  await call;
+});
+
+test('a hold on a settled run lapses when its last orphan has settled (G4)', async () => {
+  const life = await orphaned('run', 'child');
+  const { supervisor, flush, rootId } = life;
+  await supervisor.send(rootId, { type: 'go' });
+  await flush();
+  expect([supervisor.getRun(rootId).status().state, ownersOf(life)]).toEqual(['completed', ['operator']]);
+  const [leaf] = supervisor.getRuns().filter((each) => each.status().task === 'leaf');
+  leaf.actor.send({ type: 'shutdown' });
+  await flush();
+  expect(ownersOf(life)).toEqual([]);
+});

@@ -76,10 +76,12 @@ export class Leases {
     }));
     batch.whole(() => {
       this.#strand(
-        restore(parts, specs, (runs) => {
-          unloader.reattach(runs.values());
-          examine(parts, runs);
-        }),
+        keeper.records.lend(earlier, () =>
+          restore(parts, specs, (runs) => {
+            unloader.reattach(runs.values());
+            examine(parts, runs);
+          }),
+        ),
       );
       for (const record of records) {
         const run = registry.runs.get(record.id);

@@ -12,7 +12,7 @@ export class Covered {
   /** Activities that have been open or held, and their ancestors, by the scopes that name them. */
   #byReach: Map<string, Set<Activity>> | undefined;
   readonly #indexed = new Set<Activity>();
-  /** Children that have outlived their parent, as after a lost lease. Its holds cover them, and it leads to them no more. */
+  /** Children that have outlived their parent, as after a lost lease or a restart. Its holds cover them, and it leads to them no more. */
   readonly #orphans = new Set<Activity>();
 
   constructor(
@@ -45,6 +45,10 @@ export class Covered {
       if (activity?.children?.size) activity.syncDeadline();
       ancestors.add(activity?.parent);
     }
+  }
+
+  addOrphan(activity: Activity): void {
+    this.#orphans.add(activity);
   }
 
   moved(activity: Activity): void {

@@ -57,14 +57,14 @@ function* recordsToLoad(parts: DispatchParts, records: Records): Iterable<RunRec
 
 /** A hold on a run ends in the commit after the run's own end, and a worker's child is not stored at all. */
 function endHoldsOnLostRuns(
-  { holdIndex, registry, holds, recorder, keeper }: DispatchParts,
+  { holdIndex, registry, holds, recorder, keeper, runs }: DispatchParts,
   stranded: ReadonlySet<string>,
 ): void {
   // Without a recorder the holds may be a cluster's, and the run another node's.
   if (!recorder) return;
   for (const hold of [...holdIndex.all]) {
     const id = hold.kind === 'owned' && hold.scope && 'run' in hold.scope ? hold.scope.run : '';
-    if (id === '' || registry.runs.has(id) || stranded.has(id)) continue;
+    if (id === '' || registry.runs.has(id) || stranded.has(id) || runs.orphans.areUnder(id)) continue;
     const record = keeper?.records.find(id);
     if (record ? record.settledAt !== undefined : OWN_RUN_ID.test(id)) void holds.release(hold, 'lapsed');
   }

@@ -47,6 +47,7 @@ export function restore(
     const run = parts.runs.createUnseen(Object.assign({}, spec, { task, parent, recorder }));
     if (replaced) orphans.add(replaced);
     if (lineage && (!parent || (!run.suspension && hasHeardOf(parent, run)))) orphans.add(run);
+    if (lineage && !parent) parts.runs.orphans.adopt(run, lineage.rootId);
     recorder?.recovered(run, run.outcome);
     runs.set(spec, run);
   }

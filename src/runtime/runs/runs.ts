@@ -6,6 +6,7 @@ import type { PauseParts } from '../holds/parts.js';
 import { ofRun } from '../state/events.js';
 import type { StorageParts } from '../storage/parts.js';
 import type { StoredSpec } from '../storage/stored-runs.js';
+import { Orphans } from './orphans.js';
 
 export interface RunParts extends PauseParts, StorageParts {}
 
@@ -19,13 +20,16 @@ interface RunListener {
 
 /** Makes runs, for dispatch, recovery and job queues alike, and follows them to their end. */
 export class Runs {
+  readonly orphans: Orphans;
   #nextOrder = 0;
 
   constructor(
     private readonly parts: RunParts,
     private readonly host: RunHost,
     private readonly listener: RunListener,
-  ) {}
+  ) {
+    this.orphans = new Orphans(parts, (spec) => this.detached(spec, 'cancelled'));
+  }
 
   /** The run waits to be sent `admit`. */
   create(spec: RunSpec): Run {
@@ -86,8 +90,9 @@ export class Runs {
   }
 
   settled(run: Run, outcome: Outcome): void {
-    const { registry, holdIndex, holds, events, outcomes, progress } = this.parts;
+    const { registry, holdIndex, events, outcomes, progress } = this.parts;
     registry.delete(run);
+    const relieved = this.orphans.ended(run);
     if (this.listener.ended(run, outcome)) {
       registry.uncount(run);
       this.listener.removed();
@@ -95,12 +100,19 @@ export class Runs {
       return;
     }
     registry.rememberSettled(run);
-    if (holdIndex.all.size > 0) holds.runSettled(run.id, run);
+    if (holdIndex.all.size > 0) this.#endHolds([run, ...(relieved ?? [])]);
+    // It may have been all that kept its family in memory.
+    if (relieved) this.host.unloaded(run);
     if (events.hub.has('run.settled')) events.emit('run.settled', { ...ofRun(run), outcome });
     progress.settled(run);
     if (registry.unsettled === 0) this.listener.removed();
     outcomes.answer(run, outcome);
     run.parent?.childSettled(run);
+  }
+
+  #endHolds(runs: readonly Run[]): void {
+    for (const run of runs)
+      if (run.state.isFinal && !this.orphans.areUnder(run.id)) this.parts.holds.runSettled(run.id, run);
   }
 
   #withAnyTask(stored: StoredSpec): RunSpec {

@@ -118,9 +118,10 @@ export class Unloader {
     }
   }
 
-  /** Takes a family out of memory, unless the app has one of its actors. The root is first. */
+  /** Takes a family out of memory, unless it has an orphan or the app has one of its actors. The root is first. */
   letGo(family: readonly Run[], before?: (run: Run) => void): boolean {
-    const { registry, covered } = this.parts;
+    const { registry, covered, runs } = this.parts;
+    if (family.some(({ id }) => runs.orphans.areUnder(id))) return false;
     // Children first: XState does not want an actor to outlive its parent.
     if (!family.toReversed().every((run) => run.releaseActor())) return false;
     for (const run of family) {
