@@ -287,3 +287,12 @@ test('a hold on a settled run lapses when its last orphan has settled (G4)', asy
   await flush();
   expect(ownersOf(life)).toEqual([]);
 });
+
+test("a new hold on an orphan's settled parent does not lapse at once (G3)", async () => {
+  const life = await orphaned('task', 'child');
+  await life.supervisor.pause({ owner: 'ana', scope: { run: life.id } }).confirmed();
+  life.end.open();
+  await life.supervisor.resume('operator', life.scope);
+  await life.flush();
+  expect([life.leaf.mock.calls.length, ownersOf(life)]).toEqual([1, ['ana']]);
+});

@@ -30,7 +30,7 @@ export function pause(parts: Parts, options: PauseOptions = {}, fixedScope?: Sco
     const run = parts.finder.known(scope.run);
     // A copy of another node's child ends before its descendants do, so that hold waits for the store's notice.
     const isCopy = parts.node && run?.isDetached && run.lineage;
-    if (run?.state.isFinal && !isCopy) holds.runSettled(run.id, run);
+    if (run?.state.isFinal && !isCopy && !parts.runs.orphans.areUnder(run.id)) holds.runSettled(run.id, run);
   }
   return {
     confirmed: async (wait) =>
