@@ -38,7 +38,7 @@ export class Events {
   /** Calls no listener before it returns, even outside a batch. */
   queue<Type extends keyof SupervisorEvents>(type: Type, event: Omit<SupervisorEvents[Type], 'at'>): void {
     const tags = 'tags' in event && { tags: [...(event.tags as string[])] };
-    const told = Object.assign({}, event, tags, !UNTIMED.has(type) && { at: this.time.now() });
+    const told: object = Object.assign({}, event, tags, !UNTIMED.has(type) && { at: this.time.now() });
     this.batch.later(() => this.hub.emit(type, told as SupervisorEvents[Type]));
   }
 
