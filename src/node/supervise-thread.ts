@@ -51,6 +51,7 @@ class RunningJob {
   #isOver = false;
   #isPortOpen = true;
   #ending: JobEnding | undefined;
+  #unreadable: unknown;
   #cancelKill: CancelTimer | undefined;
 
   constructor(
@@ -60,6 +61,7 @@ class RunningJob {
   ) {
     this.#flags = ThreadFlags.of(coreAround(work.fiber));
     this.#channel.port1.on('message', (message) => this.#hear(message));
+    this.#channel.port1.on('messageerror', (error) => this.#missed(error));
   }
 
   async run(): Promise<unknown> {
@@ -73,7 +75,13 @@ class RunningJob {
       } else await this.work.next();
     }
     const crash = await crashed;
-    if (!this.#ending) throw crash ?? crashOf(this.request.url, 'its result could not be read', true);
+    const { url, id } = this.request;
+    if (!this.#ending) throw crash ?? crashOf(url, 'its result could not be read', true);
+    if (this.#unreadable) {
+      const message = `A progress value from ${url} could not be read: ${messageOf(this.#unreadable)}`;
+      const error = new HoldfastError('THREAD_FAILED', message, { path: url });
+      coreAround(this.work.fiber).events.report(error, 'thread', id);
+    }
     if (this.#ending.type === 'failed') throw unpackThrown(this.#ending.error);
     return this.#ending.value;
   }
@@ -109,18 +117,32 @@ class RunningJob {
       if (!this.#isOver) this.giveOrders();
       this.work.nudge();
     } else if (message.type === 'progress') {
-      const unread = Atomics.sub(this.#words, WORD.UNREAD_PROGRESS, 1);
-      if (unread === MOST_UNREAD_PROGRESS / 2) Atomics.notify(this.#words, WORD.UNREAD_PROGRESS);
+      this.#countAsRead();
       new FiberContext(this.work.fiber).progress(message.value);
     } else this.#ending = message;
+  }
+
+  /** A thread has the larger stack, so it can send a value that is nested too deeply to be read here. */
+  #missed(error: unknown): void {
+    this.#unreadable = error;
+    this.#countAsRead();
+  }
+
+  #countAsRead(): void {
+    const unread = Atomics.sub(this.#words, WORD.UNREAD_PROGRESS, 1);
+    if (unread === MOST_UNREAD_PROGRESS / 2) Atomics.notify(this.#words, WORD.UNREAD_PROGRESS);
   }
 
   /** A closed port has delivered everything, and reading from it in the turn of its `close` event crashes Node. */
   #hearTheRest(): void {
     while (this.#isPortOpen) {
-      const left = receiveMessageOnPort(this.#channel.port1);
-      if (!left) return;
-      this.#hear(left.message);
+      try {
+        const left = receiveMessageOnPort(this.#channel.port1);
+        if (!left) return;
+        this.#hear(left.message);
+      } catch (error) {
+        this.#missed(error);
+      }
     }
   }
 

@@ -114,6 +114,25 @@ describe('G12: a thread that crashes fails only its run', () => {
     expect(await supervisor.run('leaveTimer')).toBeLessThan(await supervisor.run('leaveTimer'));
   });
 
+  it('by a result too deep to read, also when the pool hears of its end first', async () => {
+    const { supervisor, counting } = await withThreads(['giveTooDeep', 'wait'], { pool: { size: 1 } });
+    await supervisor.run('wait', 1);
+    const { run, cells, finish } = await counting('giveTooDeep');
+    finish();
+    // Both ports have their message by the time this thread looks.
+    Atomics.wait(cells, 2, 0, 300);
+    expect((await run.settled).error).toMatchObject({
+      code: 'THREAD_FAILED',
+      message: expect.stringContaining('could not be read'),
+    });
+  });
+
+  it('and progress too deep to read is reported, and does not block its thread', async () => {
+    const { supervisor, errors } = await withThreads(['reportTooDeep']);
+    expect(await supervisor.run('reportTooDeep', 1001)).toBe(1001);
+    expect(errors.splice(0)).toMatchObject([{ source: 'thread', error: { code: 'THREAD_FAILED' } }]);
+  });
+
   it('and an error that cannot be read still fails its run', async () => {
     expect(await failureOf(threadTask(WORK, { export: 'throwOddly' }))).toBe('odd');
   });
