@@ -39,8 +39,10 @@ export function connectSupervisor<Local = Supervisor>(port: MessagePort): Remote
 export function connectSupervisor(port: MessagePort): RemoteSupervisor {
   const greeting = greetingIn(port);
   const post = (message: ToSupervisor) => port.postMessage(message);
-  const failed = (error: unknown) => post({ type: 'failure', error: packThrown(error) });
   const calls = new RemoteCalls(post);
+  // If the error cannot cross, the reason for that is reported instead.
+  const failed = (error: unknown) => void quietly(report(error).catch(report));
+  const report = (error: unknown) => calls.make('report', packThrown(error));
   const delegates = new RemoteDelegates(greeting, { voted: () => post({ type: 'voted' }), failed });
   const listeners = createDelegateHub<SupervisorEvents>({
     onError: (error, type) => (type === 'error' ? console.error(error) : failed(error)),
@@ -51,6 +53,7 @@ export function connectSupervisor(port: MessagePort): RemoteSupervisor {
   function hear(message: ToThread): void {
     if (message.type === 'answer') calls.take(message.id)?.resolve(message.value as never);
     else if (message.type === 'refusal') calls.take(message.id)?.reject(unpackThrown(message.error));
+    else if (message.type === 'unreadable') calls.refuseNext(message.afterId, message.problem);
     else {
       Atomics.sub(greeting.words, UNREAD_EVENTS, 1);
       listeners.emit(message.event, convertParts(message.payload, unpackThrown) as never);

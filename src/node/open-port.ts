@@ -23,7 +23,7 @@ import {
   UNREAD_VOTE,
 } from './port-protocol.js';
 import { type Seat, ThreadFlags } from './thread-flags.js';
-import { cloneable, packThrown, unpackThrown } from './thrown.js';
+import { cloneable, packThrown } from './thrown.js';
 
 /** Options of `openSupervisorPort`. */
 export interface SupervisorPortOptions {
@@ -61,7 +61,12 @@ class PortHost {
     private readonly name: string,
   ) {
     this.#words = new Int32Array(new SharedArrayBuffer(4 * (FIRST_VETO + core.config.tasks.size)));
-    this.#calls = new PortCalls(supervisor, name, (id, answer) => this.#answer(id, answer));
+    this.#calls = new PortCalls(
+      supervisor,
+      name,
+      (id, answer) => this.#answer(id, answer),
+      (error) => this.#report(error),
+    );
   }
 
   open(): void {
@@ -91,6 +96,9 @@ class PortHost {
       words: this.#words,
     } satisfies Greeting);
     port.on('message', (message) => this.#hear(message));
+    port.on('messageerror', (error) =>
+      this.#post({ type: 'unreadable', afterId: this.#calls.lastId, problem: messageOf(error) }),
+    );
     port.on('close', () => this.#lost());
     port.unref();
   }
@@ -101,7 +109,6 @@ class PortHost {
       if (message.type === 'call') this.#answer(message.id, this.#calls.make(message));
       else if (message.type === 'listen') this.#listen(message.event, message.isOn);
       else if (message.type === 'forgetHold') this.#calls.forgetHold(message.id);
-      else if (message.type === 'failure') this.#report(unpackThrown(message.error));
       else if (message.type === 'voted') this.#readVote();
       else if (message.type === 'goodbye') this.#close();
       else

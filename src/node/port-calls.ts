@@ -2,10 +2,11 @@ import { HoldfastError } from '../base/errors.js';
 import type { Scope } from '../base/vocabulary.js';
 import type { DispatchOptions, Hold, PauseOptions, Supervisor, WaitOptions } from '../runtime/extension.js';
 import { convertParts, type Method, type ToSupervisor } from './port-protocol.js';
-import { packThrown } from './thrown.js';
+import { packThrown, type Thrown, unpackThrown } from './thrown.js';
 
 /** Makes a connected thread's calls. The supervisor checks their arguments, as it does anyone's. */
 export class PortCalls {
+  lastId = 0;
   /** By the id of the call that took each. The thread says when it has dropped a handle. */
   readonly #holds = new Map<number, Hold>();
 
@@ -13,10 +14,12 @@ export class PortCalls {
     private readonly supervisor: Supervisor,
     private readonly name: string,
     private readonly answer: (id: number, answer: Promise<unknown>) => void,
+    private readonly report: (error: unknown) => void,
   ) {}
 
   async make({ id, method, args }: Extract<ToSupervisor, { type: 'call' }>): Promise<unknown> {
     const { supervisor } = this;
+    this.lastId = id;
     const methods = {
       status: () => supervisor.status(),
       run: supervisor.run,
@@ -37,6 +40,7 @@ export class PortCalls {
       resume: (owner?: string, scope?: Scope) => supervisor.resume(owner ?? this.name, scope),
       confirmed: (holdId: number, options?: WaitOptions) => this.#hold(holdId).confirmed(options),
       release: (holdId: number) => this.#hold(holdId).release(),
+      report: (error: Thrown) => this.report(unpackThrown(error)),
     } satisfies Record<Method, unknown>;
     return Reflect.apply(methods[method], undefined, args);
   }

@@ -22,19 +22,21 @@ export interface Greeting {
   readonly words: Int32Array<SharedArrayBuffer>;
 }
 
-export type Method = 'status' | 'run' | 'dispatch' | 'cancel' | 'pause' | 'resume' | 'confirmed' | 'release';
+export type Method =
+  'status' | 'run' | 'dispatch' | 'cancel' | 'pause' | 'resume' | 'confirmed' | 'release' | 'report';
 
+/** Only a call carries users' values, so a message that cannot be read is a call. */
 export type ToSupervisor =
   | { readonly type: 'call'; readonly id: number; readonly method: Method; readonly args: readonly unknown[] }
   | { readonly type: 'listen'; readonly event: keyof SupervisorEvents; readonly isOn: boolean }
   | { readonly type: 'forgetHold'; readonly id: number }
-  | { readonly type: 'failure'; readonly error: Thrown }
   | { readonly type: 'voted' | 'goodbye' };
 
 /** The outcome of the run that call `id` dispatched is the answer to `-id`. */
 export type ToThread =
   | { readonly type: 'answer'; readonly id: number; readonly value: unknown }
   | { readonly type: 'refusal'; readonly id: number; readonly error: Thrown }
+  | { readonly type: 'unreadable'; readonly afterId: number; readonly problem: string }
   | { readonly type: 'event'; readonly event: keyof SupervisorEvents; readonly payload: unknown };
 
 /** Converts the parts of an event or an outcome that are users' own: what was thrown, and what was returned. */

@@ -37,6 +37,13 @@ export class RemoteCalls {
     return call;
   }
 
+  /** Calls arrive in order, so the one that could not be read is the first that waits after the last that could. */
+  refuseNext(afterId: number, problem: string): void {
+    const id = [...(this.#pending?.keys() ?? [])].find((each) => each > afterId);
+    const message = `The supervisor's thread could not read what this one sent: ${problem}`;
+    if (id) this.take(id)?.reject(new HoldfastError('INVALID_INPUT', message));
+  }
+
   close(): void {
     for (const { reject } of this.#pending?.values() ?? []) reject(closedError());
     this.#pending = undefined;

@@ -59,6 +59,13 @@ describe('a connected thread', () => {
     });
   });
 
+  it('G10: is refused the calls that are too deep to read, and no others', async () => {
+    const { supervisor, errors } = await started({ tasks });
+    const { result } = connectThread(supervisor, 'tooDeep');
+    expect(await result).toEqual([2, ...Array(3).fill('INVALID_INPUT'), 4]);
+    expect(errors.splice(0)).toMatchObject([{ source: 'thread', name: 'side' }]);
+  });
+
   it('G11: is let go at shutdown, and that is no error', async () => {
     const { supervisor } = await started();
     const { thread, reaches, letPast } = connectThread(supervisor, 'outlive');
