@@ -82,7 +82,9 @@ export class ChildRecorder implements RunRecorder<Run> {
     return DONE;
   }
 
-  rested({ attempt, dueAt }: Run): void {
+  rested(run: Run): void {
+    const { attempt, dueAt } = run;
+    this.steps.keepBodyResults(run);
     if (attempt === this.attempt) return;
     this.attempt = attempt;
     void this.steps.write({ path: ATTEMPT, status: 'pending', details: { attempt, dueAt } }, this.scope);

@@ -3,7 +3,7 @@ import { HoldfastError, isChildCancel, messageOf } from '../base/errors.js';
 import type { StepRecord } from '../base/records.js';
 import type { Stopwatch } from '../base/stopwatch.js';
 import type { Outcome } from '../base/vocabulary.js';
-import { isBodyResult, type Run, type RunRecorder, type Suspension, wakeAtOf } from '../runtime/extension.js';
+import { type Run, type RunRecorder, type Suspension, wakeAtOf } from '../runtime/extension.js';
 import { ChildRecorder, JOB_OFFERS } from './child-recorder.js';
 import { cancelMessage, type Standing } from './job-records.js';
 import { codec, JobSteps } from './job-steps.js';
@@ -147,15 +147,8 @@ export class JobLease implements RunRecorder<Run> {
     return this.job.attemptsStarted > 1 || run.hasBegun ? this.#steps.read() : undefined;
   }
 
-  /** The job is going back. Two that ran their `whilePaused` bodies again could abort each other for ever. */
   rested(run: Run): void {
-    for (const [path, value] of run.log.memos) {
-      try {
-        if (isBodyResult(path)) run.log.put(path, { status: 'completed', value }, {});
-      } catch (error) {
-        this.context.report(error);
-      }
-    }
+    this.#steps.keepBodyResults(run);
   }
 
   stepped(_run: Run, step: StepRecord): Promise<void> {

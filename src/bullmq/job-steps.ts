@@ -1,5 +1,6 @@
 import type { StepRecord } from '../base/records.js';
 import { createCodec } from '../codec/codec.js';
+import { isBodyResult, type Run } from '../runtime/extension.js';
 import type { Lock, Standing } from './job-records.js';
 import type { QueueContext } from './queue-context.js';
 
@@ -81,6 +82,17 @@ export class JobSteps {
       stopWaiting();
     });
     return written;
+  }
+
+  /** For a job that is going back. Two that ran their `whilePaused` bodies again could abort each other for ever. */
+  keepBodyResults({ log }: Run): void {
+    for (const [path, value] of log.memos) {
+      try {
+        if (isBodyResult(path)) log.put(path, { status: 'completed', value }, {});
+      } catch (error) {
+        this.context.report(error);
+      }
+    }
   }
 
   stopWaiting(): void {

@@ -64,26 +64,31 @@ export async function backup(
   const paths = { source: resolve(options.source), destination: resolve(options.destination), overwrite };
 
   throwIfCancelled(options.signal);
-  const memo = supervisor instanceof FiberContext ? memoOf(supervisor) : { saved: undefined };
-  if (!memo.saved) {
+  const memo = supervisor instanceof FiberContext ? memoOf(supervisor) : undefined;
+  const earlier = memo?.recall();
+  if (!earlier) {
     await checkPaths(paths).catch((cause) => {
       throw failure(paths, 'check', cause);
     });
   }
   // Called even with a copy in hand, since a context knows its `whilePaused` calls by their order.
   return supervisor.whilePaused({ reason, mode, timeoutMs }, async (hold) => {
-    memo.saved ??= await closeAndCopy(paths, options, hold.signal);
-    return memo.saved;
+    const saved = earlier ?? (await closeAndCopy(paths, options, hold.signal));
+    memo?.keep(saved);
+    return saved;
   });
 }
 
 /** An `abort` hold has the caller begin again, and it must not fail on finding its own copy in the way (G6). */
-function memoOf(ctx: Context): { saved: BackupResult | undefined } {
+function memoOf(ctx: Context) {
   const fiber = FiberContext.fiberOf(ctx);
-  const activity = activityOf(fiber);
-  const key = `${fiber.path}/#backup:${activity.attempt}:${countUse(fiber, '#backup')}`;
-  if (!activity.log.memos.has(key)) activity.log.memos.set(key, { saved: undefined });
-  return activity.log.memos.get(key) as { saved: BackupResult | undefined };
+  const { log, attempt } = activityOf(fiber);
+  // Named as a body's result, so that it goes with a job that is sent back to its queue.
+  const key = `${fiber.path}/#whilePaused:backup:${attempt}:${countUse(fiber, '#backup')}`;
+  return {
+    recall: () => log.recall(key)?.value as BackupResult | undefined,
+    keep: (saved: BackupResult) => void log.memos.set(key, saved),
+  };
 }
 
 async function closeAndCopy(paths: BackupPaths, options: BackupOptions, held: AbortSignal) {

@@ -1,9 +1,13 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DelayedError } from 'bullmq';
 import { jobOf } from 'holdfast/bullmq';
+import { backup } from 'holdfast/node';
 import { describe, expect, it } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
 import { eventually } from '../support/eventually.js';
 import { latch } from '../support/harness.js';
+import { tempFolder } from '../support/temp-folder.js';
 import { expectBlocked, PATIENTLY, sharedRedis } from './fleet.js';
 import { clientOf, queueOn } from './queue.js';
 
@@ -192,21 +196,40 @@ describe.skipIf(lacksProgram('redis-server'))('BullMQ jobs under holds', () => {
     await until(parent, 'completed');
   });
 
-  it('G6: a whilePaused body that finished does not run again when an abort sends its job back', async () => {
-    const { queue, node, until } = queueOn(redis);
-    const [reached, end] = [latch(), latch()];
-    let bodies = 0;
-    const backup = async (_, ctx) => {
-      const value = await ctx.whilePaused(PATIENTLY, () => ++bodies);
-      reached.open();
-      await ctx.wait(end.promise);
-      return value;
-    };
-    const a = await node('a', { tasks: { backup } });
-    const job = await queue.add('backup', {});
-    await reached.promise;
-    await a.supervisor.whilePaused({ ...PATIENTLY, mode: 'abort' }, () => end.open());
-    expect(await until(job, 'completed')).toMatchObject({ returnvalue: 1, attemptsStarted: 2 });
+  describe.each(['job', 'child'])('G6: when an abort sends a job back, in the %s', (where) => {
+    /** Aborts the job once `first` has returned, and gives what that returns in the next execution. */
+    async function afterAbort(first) {
+      const { queue, node } = queueOn(redis);
+      const [reached, end] = [latch(), latch()];
+      const child = async (_, ctx) => {
+        const value = await first(ctx).catch(({ code }) => code);
+        reached.open();
+        await ctx.wait(end.promise);
+        return value;
+      };
+      const a = await node('a', {
+        tasks: { child, job: where === 'job' ? child : (_, ctx) => ctx.run('child') },
+      });
+      const { id } = await queue.add('job', {});
+      await reached.promise;
+      await a.supervisor.whilePaused({ ...PATIENTLY, mode: 'abort' }, () => end.open());
+      await eventually(async () => expect(await queue.getJobState(id)).toBe('completed'));
+      const { attemptsStarted, returnvalue } = await queue.getJob(id);
+      expect([attemptsStarted, a.errors]).toEqual([2, []]);
+      return returnvalue;
+    }
+
+    it('a whilePaused body that finished does not run again', async () => {
+      let bodies = 0;
+      expect(await afterAbort((ctx) => ctx.whilePaused(PATIENTLY, () => ++bodies))).toBe(1);
+    });
+
+    it('a backup does not find its own copy in the way', async () => {
+      const folder = tempFolder();
+      const paths = { source: join(folder, 'data'), destination: join(folder, 'copy') };
+      writeFileSync(paths.source, 'abc');
+      expect(await afterAbort((ctx) => backup(ctx, { ...paths, ...PATIENTLY }))).toMatchObject({ bytes: 3 });
+    });
   });
 
   it("a job's handler can take its turn at whilePaused among other jobs", async () => {
