@@ -144,7 +144,10 @@ export class JobLease implements RunRecorder<Run> {
   }
 
   began(run: Run): Promise<StepRecord[] | undefined> | undefined {
-    return this.job.attemptsStarted > 1 || run.hasBegun ? this.#steps.read() : undefined;
+    const { attemptsStarted, stacktrace, opts } = this.job;
+    // An operator's retry may reset the count. Then only a stack trace, if the job keeps any, tells that it has run.
+    const mayHaveRun = attemptsStarted > 1 || Boolean(stacktrace?.length) || opts.stackTraceLimit === 0;
+    return mayHaveRun || run.hasBegun ? this.#steps.read() : undefined;
   }
 
   rested(run: Run): void {

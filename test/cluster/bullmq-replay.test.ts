@@ -137,21 +137,29 @@ describe.skipIf(lacksProgram('redis-server'))("a job's later executions", () => 
     expect(seen).toEqual(['list', [1, 1], [1, 1], [1, 1]]);
   });
 
-  it("G13: after an operator's retry keep the finished steps, and forget a final failure", async () => {
-    const { queue, node, until } = queueOn(redis);
-    const seen = [];
-    const job = async (_, ctx) => {
-      await ctx.step('kept', () => void seen.push('kept'));
-      const flaky = () => (seen.push('flaky') < 3 ? Promise.reject(new Error('no')) : undefined);
-      await ctx.step('flaky', flaky, { retry: { attempts: 1 } });
-    };
-    const a = await node('a', { tasks: { job } });
-    const failed = await until(await queue.add('job', {}, { attempts: 2 }), 'failed');
-    await eventually(() => expect(a.supervisor.getRuns()).toEqual([]));
-    await failed.retry();
-    await until(failed, 'completed');
-    expect(seen).toEqual(['kept', 'flaky', 'flaky']);
-  });
+  const reset = { resetAttemptsMade: true, resetAttemptsStarted: true };
+  it.each([
+    ['retry', {}, {}],
+    ['retry that resets the counts', reset, {}],
+    ['retry of a job that keeps no stack traces', reset, { stackTraceLimit: 0 }],
+  ])(
+    "G13: after an operator's %s keep the finished steps, and forget a final failure",
+    async (_, how, options) => {
+      const { queue, node, until } = queueOn(redis);
+      const seen = [];
+      const job = async (_, ctx) => {
+        await ctx.step('kept', () => void seen.push('kept'));
+        const flaky = () => (seen.push('flaky') < 3 ? Promise.reject(new Error('no')) : undefined);
+        await ctx.step('flaky', flaky, { retry: { attempts: 1 } });
+      };
+      const a = await node('a', { tasks: { job } });
+      const failed = await until(await queue.add('job', {}, { attempts: 2, ...options }), 'failed');
+      await eventually(() => expect(a.supervisor.getRuns()).toEqual([]));
+      await failed.retry('failed', how);
+      await until(failed, 'completed');
+      expect(seen).toEqual(['kept', 'flaky', 'flaky']);
+    },
+  );
 
   it('G14: see the span of their own job, and nothing of who attached the queue or ended a hold', async () => {
     const { queue, node, addMany, completed } = queueOn(redis);
