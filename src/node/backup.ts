@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { A, check, checkOptions } from '../base/check.js';
 import { HoldfastError, messageOf } from '../base/errors.js';
 import { type HoldMode, MODES } from '../base/vocabulary.js';
-import { activityOf, type Context, countUse, FiberContext } from '../runtime/extension.js';
+import { activityOf, type Context, FiberContext, nextBodyPath } from '../runtime/extension.js';
 import { type BackupPaths, checkClosed, checkPaths } from './backup-checks.js';
 import { type BackupProgress, type BackupResult, copyVerified } from './backup-copy.js';
 
@@ -84,7 +84,7 @@ function memoOf(ctx: Context) {
   const fiber = FiberContext.fiberOf(ctx);
   const { log, attempt } = activityOf(fiber);
   // Named as a body's result, so that it goes with a job that is sent back to its queue.
-  const key = `${fiber.path}/#whilePaused:backup:${attempt}:${countUse(fiber, '#backup')}`;
+  const key = nextBodyPath(fiber, attempt, 'backup');
   return {
     recall: () => log.recall(key)?.value as BackupResult | undefined,
     keep: (saved: BackupResult) => void log.memos.set(key, saved),

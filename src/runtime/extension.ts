@@ -56,4 +56,4 @@ export { DEFAULT_GRACE_MS } from './supervisor/lifecycle.js';
 export { checkWhilePaused, PAUSE_RULES, timeLimitOf } from './supervisor/pause-calls.js';
 export { historyOf } from './supervisor/stored-history.js';
 export { createSupervisor } from './supervisor/supervisor.js';
-export { isBodyResult } from './while-paused/while-paused-call.js';
+export { isBodyResult, nextBodyPath } from './while-paused/while-paused-call.js';

@@ -13,6 +13,12 @@ import type { ExclusiveParts } from './exclusive-queue.js';
 const TRY_AGAIN = Symbol('try again');
 const BODY = '#whilePaused';
 
+/** Where the result of this fiber's next body is kept. Those with a `name` are counted apart. */
+export function nextBodyPath(fiber: Fiber, attempt: number, name?: string): string {
+  const part = name ? `${BODY}:${name}` : BODY;
+  return `${fiber.path}/${part}:${attempt}:${countUse(fiber, part)}`;
+}
+
 /** Whether a path among a run's steps is that of a `whilePaused` body's result. */
 export function isBodyResult(path: string): boolean {
   return path.includes(`/${BODY}:`);
@@ -43,7 +49,7 @@ export class WhilePausedCall<Value> {
   ) {
     this.#caller = activityOf(fiber);
     this.#timeoutMs = options.timeoutMs ?? CONFIRMATION_TIMEOUT_MS;
-    this.#resultKey = `${fiber.path}/${BODY}:${this.#caller.attempt}:${countUse(fiber, BODY)}`;
+    this.#resultKey = nextBodyPath(fiber, this.#caller.attempt);
     this.#patience = new Countdown(parts.time, this.#timeoutMs, () => {
       this.#hasTimedOut = true;
       this.#onChange?.();
