@@ -275,3 +275,47 @@ describe('a cancel ends a run that has nothing to unwind, though a hold keeps ev
     expect(pay).toHaveBeenCalledOnce();
   });
 });
+
+describe('G8: a cancel that needs a node does not wait for a hold that keeps its family in the store', () => {
+  test('of a child alone', async () => {
+    const { join, rows } = fleet();
+    const began = latch();
+    const child = vi.fn((_, ctx) => [began.open(), ctx.sleep(600_000)][1]);
+    const parent = vi.fn((_, ctx) => ctx.run('child').catch(() => 'went on'));
+    const before = await join('before', { tasks: { parent, child } });
+    await before.dispatch('parent', 1, { id: 'x' });
+    await began.promise;
+    await before.pause({ owner: 'ana', scope: { task: 'parent' } }).confirmed({ timeoutMs: 60_000 });
+    await before.shutdown();
+    const after = await join('after', { tasks: { parent, child } });
+    const [{ id }] = await rows(`SELECT id FROM $runs WHERE task = 'child'`);
+    await after.cancel(id);
+    await untilState(after, id, 'cancelled');
+    expect([parent.mock.calls.length, child.mock.calls.length]).toEqual([1, 1]);
+    await after.resume('ana', { task: 'parent' });
+    await eventually(async () => (await after.describeRun('x')).outcome?.value === 'went on');
+  });
+
+  test.each(['before', 'after'])('of a withheld outcome, %s its lease has ended', async (when) => {
+    const { join, web, rows } = fleet();
+    const [began, end] = [latch(), latch()];
+    const job = vi.fn(() => [began.open(), end.promise][1].then(() => 'done'));
+    const [front, a] = [await web({ tasks: { job } }), await join('a', { tasks: { job } })];
+    const { run } = await front.dispatch('job');
+    await began.promise;
+    const hold = a.pause({ scope: { run: run.id } });
+    end.open();
+    await hold.confirmed({ timeoutMs: 60_000 });
+    await rows(`INSERT INTO $leases (token, session, renewed_at, ends_at) VALUES ('other', 'other', 0, 'infinity');
+      UPDATE $families SET token = 'other'`);
+    await a.shutdown({ graceMs: 0 }).catch(() => {});
+    a.errors.splice(0);
+    if (when === 'before') await front.cancel(run.id);
+    await rows(`UPDATE $leases SET ends_at = 0 WHERE token = 'other'`);
+    await join('b', { tasks: { job } });
+    await eventually(async () => (await rows(`SELECT FROM $leases WHERE token = 'other'`)).length === 0);
+    if (when === 'after') await front.cancel(run.id);
+    await untilState(front, run.id, 'completed');
+    expect([await run.settled, job.mock.calls.length]).toEqual([{ status: 'completed', value: 'done' }, 1]);
+  });
+});

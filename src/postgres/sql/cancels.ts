@@ -1,3 +1,6 @@
+/** The blocker of a family with a cancel in its mail. No hold or limit keeps a node from claiming it, to carry that out (G8). */
+export const CANCEL_LANE = 'cancel';
+
 /** Cancels that the server carries out itself, since no node has to, or none can. The caller has locked the family. */
 export const CANCELS = `
 -- A run that has woken keeps its last suspension, but goes back to that wait only for a cancel that is in its record.

@@ -1,3 +1,5 @@
+import { CANCEL_LANE } from './cancels.js';
+
 /** How many families one claim wakes, and how many of a lane it sets aside. */
 const MOST_WOKEN = 1000;
 const MOST_SET_ASIDE = 5000;
@@ -55,6 +57,10 @@ BEGIN
       CONTINUE;
     END IF;
     share := least(4 * want + 1, coalesce((room->head.blocker->>0)::int, head.width));
+    IF head.blocker = '${CANCEL_LANE}' THEN
+      candidates := candidates || ARRAY(SELECT root FROM families WHERE lane = this_lane ORDER BY rank, arrival LIMIT share);
+      CONTINUE;
+    END IF;
     IF head.blocker IS NOT NULL THEN blockers := blockers || head.blocker; END IF;
     CONTINUE WHEN share = 0;
     IF EXISTS (SELECT FROM (SELECT root, reaches FROM families WHERE lane = this_lane ORDER BY rank, arrival LIMIT share) AS f

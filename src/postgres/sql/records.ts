@@ -1,5 +1,6 @@
 import { LIMITS } from '../../base/limits.js';
 import { STATE_PATH } from '../../base/records.js';
+import { CANCEL_LANE } from './cancels.js';
 import { ENTRY } from './tables.js';
 
 /** Writing runs' records. The caller has locked their families. `rows.ts` has the shapes that these take. */
@@ -154,7 +155,7 @@ DECLARE
 BEGIN
   FOR given IN SELECT * FROM jsonb_to_recordset(list) AS g (root text, blocker text, width int, not_before float8, is_stranded bool) LOOP
     SELECT count(*) AS size, array_agg(DISTINCT need) AS needs, bool_and(state = 'waiting') AS is_waiting,
-      bool_or(member.id = given.root) AS has_root,
+      bool_or(member.id = given.root) AS has_root, bool_or(cancel_of(member.id, NULL) IS NOT NULL) AS has_cancel,
       min(CASE WHEN EXISTS (SELECT FROM mail WHERE run = member.id OFFSET 0) THEN now
         WHEN status = 'awake' THEN coalesce(due_at, now) ELSE wake_at END) AS wake_at
     INTO m FROM members_of(given.root) AS member;
@@ -167,6 +168,10 @@ BEGIN
     IF ending IS NOT NULL AND has_nothing_to_unwind(given.root) THEN
       PERFORM cancel_family(given.root, ending, now);
       CONTINUE;
+    END IF;
+    IF m.has_cancel THEN
+      given.blocker := '${CANCEL_LANE}';
+      given.width := NULL;
     END IF;
     IF m.wake_at < given.not_before THEN m.wake_at := given.not_before; END IF;
     UPDATE families SET token = NULL, size = m.size, needs = m.needs, is_waiting = m.is_waiting, blocker = given.blocker, width = given.width,
@@ -228,6 +233,9 @@ BEGIN
   INSERT INTO mail (root, run, kind, id, sent_at, value) VALUES (r.root, r.id, m->>'kind', m->>'id', (m->>'sent_at')::float8, m->>'value');
   IF f.token IS NOT NULL THEN
     PERFORM hint('mail', session) FROM leases WHERE token = f.token;
+  ELSIF m->>'kind' = 'cancel' THEN
+    UPDATE families SET blocker = '${CANCEL_LANE}', width = NULL, lane = lane_of(needs, '${CANCEL_LANE}'), wake_at = NULL WHERE root = r.root;
+    PERFORM hint('work', '');
   ELSIF f.lane IS NULL THEN
     UPDATE families SET lane = lane_of(needs, blocker), wake_at = NULL WHERE root = r.root;
     PERFORM hint('work', '');
