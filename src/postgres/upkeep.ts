@@ -20,6 +20,7 @@ interface Tally {
 export class Upkeep {
   #isReaping = false;
   #tidyAt = 0;
+  #spentMs = 0;
 
   constructor(
     private readonly database: Database,
@@ -42,16 +43,16 @@ export class Upkeep {
     const began = performance.now();
     if (!retention || began < this.#tidyAt) return;
     this.#tidyAt = Infinity;
-    let restMs = TIDY_MS;
+    this.#spentMs = 0;
     try {
       const keep = retention.keepSettled;
       const { settled, excessUpTo } = await database.call<Tally>('tidy', { now: time.now(), keep });
-      restMs = Math.max(restMs, REST_FACTOR * (performance.now() - began));
+      this.#spentMs = performance.now() - began;
       // The count alone would have each node delete the same excess again.
       const deleted = await this.#prune(excessUpTo ?? -Infinity, settled - keep);
       await this.#prune(time.now() - retention.keepSettledMs, settled - deleted);
     } finally {
-      this.#tidyAt = performance.now() + restMs;
+      this.#tidyAt = performance.now() + Math.max(TIDY_MS, REST_FACTOR * this.#spentMs);
     }
   }
 
@@ -61,8 +62,12 @@ export class Upkeep {
       let batch = PRUNED_AT_ONCE;
       batch === PRUNED_AT_ONCE && deleted < most && upTo > -Infinity;
       deleted += batch
-    )
+    ) {
+      const began = performance.now();
       batch = await this.database.call<number>('prune', { upTo, most: most - deleted });
+      // A short batch has passed over all that is spared, and the next will again.
+      if (batch < Math.min(PRUNED_AT_ONCE, most - deleted)) this.#spentMs += performance.now() - began;
+    }
     return deleted;
   }
 }

@@ -231,3 +231,28 @@ test("G3: a hold on an orphan's settled parent waits while it unwinds, and lapse
   await hold.confirmed(PATIENT);
   await eventually(() => front.status().holds.length + b.status().holds.length === 0);
 });
+
+test("G1: an orphan's settled ancestors are not pruned, so their holds still cover it", async () => {
+  const { join, web, rows } = fleet();
+  const leaf = vi.fn((_, ctx) => ctx.receive('go'));
+  const awake = (task) => (_, ctx) => Promise.all([ctx.run(task), ctx.sleep(600_000)]);
+  const tasks = { root: awake('child'), child: awake('leaf'), leaf, other() {} };
+  const [front, a] = [await web({ tasks }), await join('a', { tasks, unloadAfterMs: 1 })];
+  const { run } = await front.dispatch('root');
+  const named = (task) => a.getRuns().find((each) => each.status().task === task);
+  await eventually(() => named('leaf')?.actor.getSnapshot().matches({ idle: 'unloaded' }) === true);
+  const hold = front.pause({ scope: { task: 'child' } });
+  await hold.confirmed(PATIENT);
+  await front.cancel(run.id);
+  await eventually(async () => (await front.listRuns({ state: 'cancelled' })).runs.length === 2);
+  await a.shutdown({ graceMs: 0 });
+  const prune = () => rows(`SELECT $prune('{"upTo":1e99,"most":10}')`);
+  await prune();
+  await join('b', { tasks });
+  for (let round = 0; round < 5; round++) await front.run('other');
+  expect(leaf).toHaveBeenCalledOnce();
+  await hold.release();
+  await run.settled;
+  await prune();
+  expect(await rows('SELECT FROM $runs')).toEqual([]);
+});

@@ -107,14 +107,14 @@ BEGIN
     FROM jsonb_to_recordset(q->'list') AS t (run text, terms text, transaction xid8)));
 END $$;
 
--- Returns how many runs it deleted.
+-- Returns how many runs it deleted. A family is spared until it ends: its settled runs' holds cover their descendants.
 CREATE FUNCTION prune(q jsonb) RETURNS int LANGUAGE plpgsql ${ENTRY} AS $$
 DECLARE
   ids text[];
   up_to float8 := q->>'upTo';
 BEGIN
   IF NOT pg_try_advisory_xact_lock(lock_of('prune')) THEN RETURN 0; END IF;
-  ids := ARRAY(SELECT id FROM runs AS r WHERE settled_at <= up_to AND NOT EXISTS (SELECT FROM families WHERE root = r.id OFFSET 0)
+  ids := ARRAY(SELECT id FROM runs AS r WHERE settled_at <= up_to AND NOT EXISTS (SELECT FROM families WHERE root = coalesce(r.root, r.id) OFFSET 0)
     ORDER BY settled_at LIMIT least(${PRUNED_AT_ONCE}, (q->>'most')::float8) FOR UPDATE SKIP LOCKED);
   DELETE FROM runs WHERE id = ANY (ids);
   DELETE FROM steps WHERE run = ANY (ids);
