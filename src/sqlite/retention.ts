@@ -14,6 +14,10 @@ export interface RetentionLimits {
 const BATCH = { runs: 1000, bytes: 32 * 2 ** 20 };
 
 const BEFORE = 'FROM runs WHERE place > 0 AND place < ?';
+/** Of a settled root. Only one that has been suspended runs again, to unwind. */
+const ORPHANS_OF = (root: string) =>
+  `SELECT member.seq FROM runs AS member INDEXED BY runs_by_root
+    WHERE member.root = ${root} AND member.status < ${COMPLETED} AND member.suspension NOT NULL`;
 
 const SQL = {
   newest: `SELECT place, bytes_before + bytes FROM recent_runs WHERE place > 0
@@ -23,11 +27,13 @@ const SQL = {
     AND (place > ? AND settled_at >= ? AND bytes_before >= ? OR bytes_before > ?) ORDER BY place LIMIT 1`,
   /** It may have tags or a family. */
   entangled: `SELECT ${HEAD} ${BEFORE}
-    AND (terms NOT NULL OR root NOT NULL OR status != ${COMPLETED})`,
+    AND (terms NOT NULL OR root NOT NULL OR status != ${COMPLETED} OR EXISTS (${ORPHANS_OF('runs.id')}))`,
+  orphan: `${ORPHANS_OF('?')} LIMIT 1`,
   released: `SELECT ${HEAD} FROM runs WHERE place = 0 LIMIT ${BATCH.runs}`,
   root: `SELECT ${HEAD} FROM runs WHERE id = ? AND seq < ? ORDER BY seq DESC LIMIT 1`,
   spare: 'UPDATE runs SET place = NULL WHERE seq = ?',
   release: `UPDATE runs INDEXED BY runs_by_root SET place = 0 WHERE root = ? AND status >= ${COMPLETED} AND place IS NULL`,
+  releaseRoot: 'UPDATE runs SET place = 0 WHERE seq = ? AND place IS NULL',
   remove: 'DELETE FROM runs WHERE seq = ?',
   removeStepsBefore: `DELETE FROM steps WHERE run IN (SELECT seq ${BEFORE})`,
   removeMessagesBefore: `DELETE FROM messages WHERE run IN (SELECT seq ${BEFORE})`,
@@ -70,11 +76,21 @@ export class Retention {
     return [++this.#end.place, this.#end.bytes - bytes];
   }
 
-  /** A root's descendants are kept for as long as it can replay, or can be retried by hand. */
+  /** A root's descendants are kept for as long as it can replay, or can be retried by hand. An orphan keeps its whole family, whose holds cover it. */
   keeps(run: RunHead, now: number): boolean {
     if (run.status < COMPLETED || this.#isWithinLimits(run, now)) return true;
+    if (run.root === null) return this.#hasOrphan(run);
     const root = this.#rootOf(run);
-    return !!root && root.status !== COMPLETED && this.keeps(root, now);
+    return !!root && (root.status === COMPLETED ? this.#hasOrphan(root) : this.keeps(root, now));
+  }
+
+  /** Lets go of a family that was kept only for this run, once that has settled. */
+  releaseAbove(run: RunHead): void {
+    const root = this.#rootOf(run);
+    if (!root || root.status < COMPLETED || this.#hasOrphan(root)) return;
+    this.#sql.releaseRoot.run(root.seq);
+    this.#mayHaveReleased = true;
+    this.release(root);
   }
 
   /** Lets go of the descendants that were kept only for this root. */
@@ -101,7 +117,13 @@ export class Retention {
     this.#isBehind = this.#mayHaveReleased = true;
   }
 
-  #rootOf({ root, seq }: RunHead): RunHead | undefined {
+  #hasOrphan({ id, seq }: RunHead): boolean {
+    const member = this.#sql.orphan.get(id);
+    // A later run may have its id.
+    return !!member && this.#rootOf({ root: id, seq: Number(member[0]) })?.seq === seq;
+  }
+
+  #rootOf({ root, seq }: Pick<RunHead, 'root' | 'seq'>): RunHead | undefined {
     if (root === null) return undefined;
     const recent = this.recent.index.get(nameOf(root));
     if (recent && recent.seq < seq) return recent;
@@ -138,7 +160,9 @@ export class Retention {
       this.#isBehind = runs-- <= 0 || bytes < 0;
       if (this.#isBehind) break;
       bytes -= run.bytes;
-      if (this.keeps(run, now)) recent.file(run.name, now);
+      // A root that is still here has had no suspended descendant, so it is spared the query.
+      if (run.root === null ? this.#isWithinLimits(run, now) : this.keeps(run, now))
+        recent.file(run.name, now);
       else recent.remove(run);
     }
     recent.send();
@@ -179,10 +203,10 @@ export class Retention {
 
   /** Returns whether its own row is to go too. */
   #removePartsOrSpare(run: RunHead, now: number): boolean {
-    if (run.root !== null && this.keeps(run, now)) {
+    if (this.keeps(run, now)) {
       this.#sql.spare.run(run.seq);
       // Only a run that has been filed looks for descendants to release.
-      this.recent.file(nameOf(run.root), now);
+      if (run.root !== null) this.recent.file(nameOf(run.root), now);
       return false;
     }
     this.parts.remove(run);

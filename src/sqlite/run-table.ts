@@ -43,7 +43,8 @@ const SQL = {
   withhold: 'UPDATE runs SET is_executing = 0, outcome = ? WHERE seq = ?',
   cancel: 'UPDATE runs SET cancel = ifnull(cancel, ?) WHERE seq = ?',
   suspend: `UPDATE runs SET status = ${SUSPENDED}, is_executing = 0, crashes = 0, wake_at = ?, suspension = ? WHERE seq = ?`,
-  bytes: 'SELECT ifnull(octet_length(key), 0), ifnull(octet_length(input), 0) FROM runs WHERE seq = ?',
+  bytes:
+    'SELECT ifnull(octet_length(key), 0), ifnull(octet_length(input), 0), suspension NOT NULL FROM runs WHERE seq = ?',
   settle: `UPDATE runs SET is_executing = 0, due_at = NULL, wake_at = NULL, suspension = NULL, cancel = NULL, status = ?, settled_at = ?,
     place = ?, bytes_before = ?, bytes = ?, outcome = ?, input = iif(?, NULL, input) WHERE seq = ?`,
 } as const;
@@ -160,6 +161,8 @@ export class RunTable {
     if (change.type === 'run.settle') return this.#settle(run, change, now);
     if (change.type === 'run.suspend') {
       this.parts.changeStatus(run, SUSPENDED);
+      // Only a filed root is kept for a descendant that outlives it.
+      if (run.root !== null) this.recent.file(nameOf(run.root), now);
       return this.#sql.suspend.run(change.wakeAt ?? null, change.suspension ?? null, seq);
     }
     if (run.status === SUSPENDED) {
@@ -196,7 +199,7 @@ export class RunTable {
       this.retention.release(run);
     }
     this.parts.changeStatus(run, code);
-    const [keyBytes, inputBytes] = this.#sql.bytes.get(seq) as [number, number];
+    const [keyBytes, inputBytes, wasSuspended] = this.#sql.bytes.get(seq) as [number, number, number];
     const valueBytes = Buffer.byteLength(outcome as string) + (isCompleted ? 0 : inputBytes);
     const bytes = bytesOfHead(run) + keyBytes + valueBytes + this.parts.bytesOf(seq);
     this.#sql.settle.run(
@@ -208,6 +211,7 @@ export class RunTable {
       Number(isCompleted),
       seq,
     );
+    if (wasSuspended) this.retention.releaseAbove(run);
   }
 
   #filed(id: string, now: number): RunHead | undefined {

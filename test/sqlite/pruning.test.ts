@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { add, addChild, begin, idsOf, openStore, rowsIn, settle, step } from './open-store.js';
+import { add, addChild, begin, idsOf, openStore, rowsIn, settle, step, suspend } from './open-store.js';
 
 const LARGE = JSON.stringify('é'.repeat(5000));
 const kept = (records) => idsOf(records.list({ limit: 100 }));
@@ -87,5 +87,24 @@ test.each([
     await write(add('y'), settle('y'));
     expect(kept(records)).toEqual(['y']);
     expect(rowsIn(path, 'runs', 'recent_runs', 'steps')).toBe(1);
+  },
+);
+
+test.each([
+  ['completed', 0],
+  ['cancelled', 0],
+  ['completed', 1],
+  ['cancelled', 1],
+])(
+  "an orphan's ancestors outlast the limits until it settles (root %s, %i kept)",
+  async (status, keepSettled) => {
+    const { write, records, path } = await openStore({ keepSettled });
+    await write(add('root'), addChild('child', 'root'), addChild('leaf', 'child'), suspend('leaf'));
+    await write(settle('child', 'cancelled'), settle('root', status));
+    await write(add('x'), settle('x'));
+    expect(['root', 'child'].map((id) => records.find(id)?.status)).toEqual([status, 'cancelled']);
+    await write(settle('leaf', 'cancelled'));
+    await write(add('y'), settle('y'));
+    expect(rowsIn(path, 'runs', 'recent_runs')).toBe(keepSettled);
   },
 );

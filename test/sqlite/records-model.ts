@@ -14,6 +14,7 @@ export class RecordsModel {
     if (!isSettled(run)) return true;
     const isYoung = run.settledAt >= this.host.time - this.keepSettledMs;
     if (isYoung && run.place > this.settled - this.keepSettled) return true;
+    if (this.unsettled.some((each) => each.suspension && each.root === (run.root ?? run))) return true;
     return !!run.root && run.root.status !== 'completed' && this.keeps(run.root);
   }
 

@@ -55,7 +55,8 @@ function changeMaker(model, pick) {
       ...common,
       anAdd,
       () => settle(id, pick(['failed', 'cancelled'])),
-      () => suspend(id, pick([undefined, 5, 5, 6])),
+      // An orphan has been cancelled, and begins no wait that could bring back relatives that are gone.
+      () => (run.root?.settledAt && !run.suspension ? begin(id) : suspend(id, pick([undefined, 5, 5, 6]))),
       () =>
         pick([
           { type: 'run.message', id, message: aMessage() },
