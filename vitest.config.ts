@@ -17,6 +17,8 @@ const SHARED = {
     hookTimeout: 120_000,
     setupFiles: ['test/support/no-leaks.ts'],
     execArgv: ['--expose-gc'],
+    // Extra certificates triple the time that each of the many child processes takes to start. Only npm needs them.
+    env: { NODE_EXTRA_CA_CERTS: '', NPM_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? '' },
   },
 };
 

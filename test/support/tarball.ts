@@ -13,7 +13,8 @@ export function linkDependencies(app: string): void {
 }
 
 export async function succeed(command, args, cwd = root, env = {}) {
-  const result = await execute(command, args, { cwd, env: { ...process.env, ...env } });
+  const trust = command === 'npm' && { NODE_EXTRA_CA_CERTS: process.env.NPM_EXTRA_CA_CERTS };
+  const result = await execute(command, args, { cwd, env: { ...process.env, ...trust, ...env } });
   expect(result, result.stdout + result.stderr).toMatchObject({ code: 0 });
   return result.stdout;
 }
