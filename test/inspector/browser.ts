@@ -1,13 +1,12 @@
-import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { findProgram } from '../../scripts/programs.mjs';
+import { launchChromium } from '../support/chromium.js';
 import { served } from './served.js';
 
 /** One Chromium for a suite. A test fails if its page throws, breaks its security policy or asks another origin. */
 export function useBrowser() {
   let browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: findProgram('chromium'), args: ['--disable-gpu'] });
+    browser = await launchChromium();
   });
   afterAll(() => browser?.close());
 

@@ -1,7 +1,7 @@
 import { build } from 'esbuild';
-import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { findProgram, lacksProgram } from '../../scripts/programs.mjs';
+import { lacksProgram } from '../../scripts/programs.mjs';
+import { launchChromium } from '../support/chromium.js';
 import { root } from '../support/commands.js';
 
 const app = `
@@ -28,10 +28,7 @@ test.skipIf(lacksProgram('chromium'))('the core runs bundled in Chromium', async
     platform: 'browser',
     write: false,
   });
-  const browser = await chromium.launch({
-    executablePath: findProgram('chromium'),
-    args: ['--host-resolver-rules=MAP * ~NOTFOUND'],
-  });
+  const browser = await launchChromium('--host-resolver-rules=MAP * ~NOTFOUND');
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
   await page.addScriptTag({ content: outputFiles[0].text });

@@ -1,7 +1,7 @@
 import { build } from 'esbuild';
-import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { findProgram, lacksProgram } from '../../scripts/programs.mjs';
+import { lacksProgram } from '../../scripts/programs.mjs';
+import { launchChromium } from '../support/chromium.js';
 import { root } from '../support/commands.js';
 
 const app = `
@@ -40,10 +40,7 @@ test.skipIf(lacksProgram('chromium'))(
       platform: 'browser',
       write: false,
     });
-    const browser = await chromium.launch({
-      executablePath: findProgram('chromium'),
-      args: ['--host-resolver-rules=MAP * ~NOTFOUND'],
-    });
+    const browser = await launchChromium('--host-resolver-rules=MAP * ~NOTFOUND');
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
     const warnings = [];
