@@ -7,6 +7,7 @@ import { tempFolder } from './temp-folder.js';
 
 export const ON_POSTGRES = process.env.STORE_UNDER_TEST === 'postgres';
 export const postgres = ON_POSTGRES ? await import('./postgres.js') : undefined;
+if (ON_POSTGRES) await import('./warm-connections.js');
 
 /** The store that the behaviour tests run on. Each vitest project names one. */
 export function storeUnderTest() {
