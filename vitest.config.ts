@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig, mergeConfig, type ViteUserConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import { lacksProgram } from './scripts/programs.mjs';
 
 const src = fileURLToPath(new URL('src', import.meta.url));
@@ -47,6 +48,14 @@ const ON_POSTGRES = [
   }),
 ];
 
+/** The `core` projects have the shortest files, so with them last no core is left idle while one long file ends. */
+class ShortestLast extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ project }: TestSpecification) => Number(project.name.startsWith('core'));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   resolve: SHARED.resolve,
   test: {
@@ -73,6 +82,7 @@ export default defineConfig({
       }),
       ...(lacksProgram('postgresql') ? [] : ON_POSTGRES),
     ],
+    sequence: { sequencer: ShortestLast },
     // One more than two cores, since many tests wait for leases, servers and child processes.
     maxWorkers: 3,
   },
