@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { expect, onTestFinished } from 'vitest';
 import { call, serveProvider } from '../ai/provider.js';
-import { root } from '../support/commands.js';
+import { ON_DIST, root } from '../support/commands.js';
 import { eventually } from '../support/eventually.js';
 import { latch } from '../support/harness.js';
 import { clientOf, textOf } from './client.js';
@@ -22,7 +22,7 @@ export async function killThrice(store) {
 
   async function live(SHOP_MS, during, signal = 'SIGKILL') {
     const provider = { OPENAI_MODEL: 'm', OPENAI_API_KEY: 'none', OPENAI_BASE_URL: baseURL };
-    const env = { PATH: process.env.PATH, PORT: 0, SHOP_MS, ...provider, ...store };
+    const env = { PATH: process.env.PATH, PORT: 0, SHOP_MS, ...ON_DIST, ...provider, ...store };
     const child = spawn(process.execPath, ['--import', 'tsx', 'examples/agents/main.ts'], { cwd: root, env });
     onTestFinished(() => child.kill('SIGKILL'));
     const closed = once(child, 'close');

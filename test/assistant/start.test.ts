@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { lacksProgram } from '../../scripts/programs.mjs';
 import { openTerminal } from '../console/tmux.js';
+import { ON_DIST } from '../support/commands.js';
 import { eventually } from '../support/eventually.js';
 import { folderWith, NOTES } from './folders.js';
 import { serveModel } from './model-server.js';
@@ -29,7 +30,11 @@ function machine() {
     cwd = ROOT,
   } = {}) {
     const stdio = [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'];
-    const child = spawn(command[0], [...command.slice(1), ...args], { cwd, env, stdio });
+    const child = spawn(command[0], [...command.slice(1), ...args], {
+      cwd,
+      env: { ...env, ...(command[0] !== 'npm' && ON_DIST) },
+      stdio,
+    });
     onTestFinished(() => void child.kill('SIGKILL'));
     const seen = { out: '', err: '' };
     child.stdout.on('data', (chunk) => Object.assign(seen, { out: seen.out + chunk }));

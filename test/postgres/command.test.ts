@@ -1,7 +1,7 @@
 import { postgresSchema } from 'holdfast/postgres';
 import { expect, onTestFinished, test } from 'vitest';
 import { asJson, holdfast, LONG_LEASE, start } from '../cli/holdfast.js';
-import { execute, root } from '../support/commands.js';
+import { execute, ON_DIST, root } from '../support/commands.js';
 import { eventually } from '../support/eventually.js';
 import { latch } from '../support/harness.js';
 import { quietPort } from '../support/ports.js';
@@ -130,7 +130,10 @@ test('no failure shows the password', async () => {
 
 test('the fleet example migrates its ledger, loses no order and drops its schema', async () => {
   const args = ['--import', 'tsx', 'examples/fleet/main.ts', '--postgres', postgresUrl()];
-  const { stdout } = await execute(process.execPath, args, { cwd: root });
+  const { stdout } = await execute(process.execPath, args, {
+    cwd: root,
+    env: { ...process.env, ...ON_DIST },
+  });
   expect(stdout).toMatch(/Converted\.[\s\S]*== (\d+) orders sent, \1 booked, 0 in the wrong unit/);
   expect(await sql("SELECT FROM pg_namespace WHERE nspname LIKE 'holdfast_example%'")).toEqual([]);
 });

@@ -7,6 +7,9 @@ import { onTestFinished } from 'vitest';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 
+/** In the environment of an example under tsx: it imports `dist`, and so starts in half the time that `src` takes. */
+export const ON_DIST = { TSX_TSCONFIG_PATH: join(root, 'test/support/tsconfig.built.json') };
+
 /** Runs a command to its end, in the project's root unless told otherwise. It never rejects. */
 export function execute(command, args, options = {}) {
   return new Promise((resolve) => {
