@@ -10,9 +10,9 @@ export interface StepDetails {
   readonly endedAt?: number;
   /** When a sleep ends, a receive times out, or a step is tried again. */
   readonly dueAt?: number;
-  readonly childId?: string;
+  readonly childId?: string | undefined;
   /** The child of the run that this one retries, whose record the next child here goes on from. */
-  readonly retryOf?: string;
+  readonly retryOf?: string | undefined;
   /** The attempt, and the tries of the steps around it, that a failure belongs to. A final failure has none. */
   readonly epoch?: string;
   /** What the edge that made the step knows it by. */

@@ -189,6 +189,21 @@ describe('retry by hand', () => {
     expect([caught, fatal].map(({ mock }) => mock.calls.length)).toEqual([1, 2]);
   });
 
+  test("keeps a child's steps through a retry in which that child was refused", async () => {
+    const pay = vi.fn();
+    const ship = vi.fn().mockRejectedValueOnce(new Error('no courier'));
+    const child = (_, ctx) => ctx.step('pay', () => pay()).then(() => ship());
+    const { supervisor, begin } = await started({ tasks: { child, parent: (_, ctx) => ctx.run('child') } });
+    const first = await begin('parent');
+    await first.settled;
+    const allow = supervisor.control('dispatch', ({ task }) => task !== 'child');
+    const { run: second } = await supervisor.retry(first.id);
+    expect(await second.settled).toMatchObject({ error: { code: 'REFUSED' } });
+    allow();
+    const { run: third } = await supervisor.retry(second.id);
+    expect([(await third.settled).status, pay.mock.calls.length]).toEqual(['completed', 1]);
+  });
+
   test("of a cancelled run goes on from its child's steps, and names the latest of several", async () => {
     const step = vi.fn();
     const kid = (_, ctx) => ctx.step('once', step).then(() => ctx.sleepFor('nap', 100));

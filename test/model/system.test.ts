@@ -127,6 +127,31 @@ test.for([
       ],
     },
   ],
+  [
+    'a run is retried by hand after its second child was refused',
+    {
+      concurrency: 1,
+      maxQueued: 2,
+      commands: [
+        { do: 'dispatch', task: 'plain', moves: ['checkpoint'] },
+        { do: 'move', line: 1, moves: ['waitingChild'] },
+        { do: 'dispatch', task: 'fragile', moves: ['waitingChild'] },
+        { do: 'advance', ms: 30 },
+        { do: 'advance', ms: 30 },
+        { do: 'advance', ms: 250 },
+        { do: 'move', line: 4, moves: ['return'] },
+        { do: 'pause', owner: 'operator', mode: 'abort' },
+        { do: 'release', hold: 1 },
+        { do: 'move', line: 2, moves: ['return'] },
+        { do: 'dispatch', task: 'plain' },
+        { do: 'dispatch', task: 'fragile', moves: ['receive'] },
+        { do: 'advance', ms: 30 },
+        { do: 'move', line: 1, moves: ['throw'] },
+        { do: 'cancel', run: 0 },
+        { do: 'retry', run: 0 },
+      ],
+    },
+  ],
 ])('the guarantees hold in memory when %s', async ([, scenario]) => {
   await expect(play(scenario)).resolves.toBe(true);
 });

@@ -60,6 +60,7 @@ export function runChild<Output>(
 
   const start = () => {
     const details = { attempt: caller.attempt, startedAt: host.time.now() };
+    const { childId, retryOf } = log.get(path)?.details ?? {};
     // Its schema may take a while.
     execution.foreignWaits++;
     call.waitFor('wait');
@@ -69,7 +70,7 @@ export function runChild<Output>(
       task,
       input,
       options,
-      retryOf: log.get(path)?.details.retryOf,
+      retryOf,
       accept(child) {
         execution.foreignWaits--;
         child.joiner = joiner;
@@ -80,8 +81,9 @@ export function runChild<Output>(
         execution.foreignWaits--;
         if (!call.isPending) return;
         const result: Result = { status: 'failed', error };
-        const record = () =>
-          log.put(path, result, { ...details, endedAt: host.time.now(), epoch: joiner.epoch });
+        // No child was made, so the steps that a retry by hand keeps are still the last one's.
+        const end = { endedAt: host.time.now(), epoch: joiner.epoch, childId, retryOf };
+        const record = () => log.put(path, result, { ...details, ...end });
         replay.deliver(call, host.batch.whole(record), result);
       },
     });
