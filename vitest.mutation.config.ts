@@ -40,6 +40,7 @@ export default defineConfig({
     // It loads three HTTP clients, for code that is not mutated.
     exclude: ['test/core/retry.test.ts'],
     sequence: { sequencer: CheapestFirst },
+    setupFiles: ['test/support/not-under-mutation.ts'],
     isolate: false,
     testTimeout: timeoutMs,
     hookTimeout: timeoutMs,
