@@ -107,10 +107,9 @@ describe('G17: work under two limits', () => {
 
   test.for([
     ['work of a higher priority', { priority: 1 }],
-    ['the busy limit that woke it', { full: 'a' }],
+    ['the limit that woke it', { full: 'a' }],
   ])('has none kept for what it lost to %s', ([, how]) => {
-    const { limits, limiter, miss } = system();
-    limits.take(runOf(['a']));
+    const { limiter, miss } = system();
     miss(runOf(), 5, how);
     expect(limiter('a').reservedFor).toBeUndefined();
   });

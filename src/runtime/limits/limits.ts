@@ -146,7 +146,9 @@ export class Limits {
     const { by } = woken;
     woken.by = undefined;
     this.change(by);
-    if (by === limiter || !limiter.hasOvertaken(queued) || ++woken.misses < MOST_MISSES) return;
+    // The one that woke it may have been dropped as idle, and made again.
+    const isSame = by.kind === limiter.kind && by.tag === limiter.tag;
+    if (isSame || !limiter.hasOvertaken(queued) || ++woken.misses < MOST_MISSES) return;
     const kept = this.limiter(by.kind, by.tag);
     if (kept.reservedFor && !goesFirst(queued, kept.reservedFor)) return;
     kept.reservedFor = queued;
