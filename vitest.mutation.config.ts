@@ -17,9 +17,13 @@ const PARTS = {
     timeoutMs: 2000,
   },
   leases: {
-    files: ['lease', 'former-owner', 'cancels', 'messages', 'shutdown', 'runs', 'faults-connections'].map(
-      (name) => `test/postgres/${name}.test.ts`,
-    ),
+    files: [
+      'test/parts/lease.test.ts',
+      'test/postgres/leases.test.ts',
+      'test/postgres/lease.test.ts',
+      'test/postgres/former-owner.test.ts',
+      'test/postgres/cancels.test.ts',
+    ],
     timeoutMs: 15_000,
     globalSetup: 'test/support/postgres-setup.ts',
   },
