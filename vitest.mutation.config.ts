@@ -6,9 +6,11 @@ import base from './vitest.config.js';
 const PARTS = {
   core: {
     files: [
+      'test/parts/',
       'test/machines/',
       'test/core/',
       'test/store/',
+      'test/sqlite/rates.test.ts',
       'test/console/states.test.ts',
       'test/model/charts/laws.test.ts',
       'test/model/sample.ts',
@@ -17,14 +19,8 @@ const PARTS = {
     timeoutMs: 2000,
   },
   leases: {
-    files: [
-      'test/parts/lease.test.ts',
-      'test/postgres/leases.test.ts',
-      'test/postgres/lease.test.ts',
-      'test/postgres/former-owner.test.ts',
-      'test/postgres/cancels.test.ts',
-    ],
-    timeoutMs: 15_000,
+    files: ['lease', 'leases', 'former-owner', 'cancels'].map((name) => `test/postgres/${name}.test.ts`),
+    timeoutMs: 5000,
     globalSetup: 'test/support/postgres-setup.ts',
   },
 };

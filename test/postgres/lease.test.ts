@@ -1,3 +1,5 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Lease } from '../../src/postgres/lease.js';
 
@@ -112,4 +114,57 @@ test('one that is given up ends its calls with the first reason, reports nothing
   expect(ending.message).toBe('Closed.');
   expect([lease.isTrusted, vi.getTimerCount()]).toEqual([false, 0]);
   expect([...lapsed.mock.calls, ...report.mock.calls]).toEqual([]);
+});
+
+test('G18: a lease that was never renewed makes no call from the moment that it is too old', async () => {
+  const { lease, lapsed } = leased();
+  const call = vi.fn(async () => 'answer');
+  vi.advanceTimersByTime(TRUSTED_MS - 1);
+  expect(await lease.persist(call)).toBe('answer');
+  vi.advanceTimersByTime(1);
+  await expect(lease.persist(call)).rejects.toMatchObject({ code: 'STORE_FAILED' });
+  expect([call.mock.calls.length, lapsed.mock.calls.length]).toEqual([1, 1]);
+});
+
+test('G18: an answered read does not renew it', async () => {
+  const { lease, lapsed, renewed } = leased();
+  await renewed();
+  vi.advanceTimersByTime(TRUSTED_MS / 2);
+  await lease.persist(async () => 'read');
+  vi.advanceTimersByTime(TRUSTED_MS / 2);
+  expect([lease.isTrusted, lapsed.mock.calls.length]).toEqual([false, 1]);
+});
+
+test('its end does not name a failure that it has got over', async () => {
+  const { lease } = leased();
+  const answer = lease.persist(vi.fn().mockRejectedValueOnce(new Error('cut')).mockResolvedValue('answer'));
+  await vi.advanceTimersByTimeAsync(100);
+  expect(await answer).toBe('answer');
+  expect(lease.lapse().message).toBe(RAN_OUT);
+});
+
+test('a failure that is no Error is reported, and left out of its end', async () => {
+  const { lease, report } = leased();
+  const answer = lease.persist(() => Promise.reject('cut')).catch((error) => error);
+  await vi.advanceTimersByTimeAsync(0);
+  const ending = lease.lapse();
+  await vi.advanceTimersByTimeAsync(100);
+  expect(await answer).toBe(ending);
+  expect([ending.message, report.mock.calls]).toEqual([RAN_OUT, [['cut']]]);
+});
+
+test('every call that waits ends with it', async () => {
+  const { lease } = leased();
+  const answers = [1, 2].map(() => lease.persist(() => new Promise(() => {})).catch((error) => error));
+  const ending = lease.lapse();
+  expect(await Promise.all(answers)).toEqual([ending, ending]);
+});
+
+test('it keeps no answer in memory', async () => {
+  setFlagsFromString('--expose-gc');
+  const { lease } = leased();
+  const answer = await lease.persist(async () => ({})).then((value) => new WeakRef(value));
+  await new Promise(setImmediate);
+  runInNewContext('gc')();
+  expect([answer.deref(), lease.isTrusted]).toEqual([undefined, true]);
 });
