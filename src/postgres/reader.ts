@@ -26,22 +26,23 @@ export class Reader {
   }
 
   /**
-   * The settled children that these runs' children will go on from, and theirs, at any depth. Also their settled ancestors.
+   * The settled children that these runs' children will go on from, and theirs, at any depth. Also the heads of
+   * their settled ancestors, whose inputs and steps the bound on a claim's size does not count.
    * A round waits for this, so it must not queue for a pool that the app's transactions may have filled.
    */
   async earlierOf(records: readonly Fetched[]): Promise<Fetched[]> {
     const earlier = new Map<string, Fetched>();
     const stepsOf = (some: readonly Fetched[]) =>
       some.flatMap(({ steps = [] }) => steps).filter(({ status }) => status !== 'completed');
-    const read = async (ids: readonly string[]) => {
-      const rows = await this.database.renew<RunRow[]>('read_runs', { ids: ids.map(brief), isWhole: true });
+    const read = async (ids: readonly string[], isWhole: boolean) => {
+      const rows = await this.database.renew<RunRow[]>('read_runs', { ids: ids.map(brief), isWhole });
       const found = rows.map(fetchedOf);
-      for (const record of found) earlier.set(record.id, record);
+      for (const record of found) if (!earlier.has(record.id)) earlier.set(record.id, record);
       return found;
     };
     let ids = stepsOf(records).flatMap(({ details }) => details.retryOf ?? []);
     while (ids.length > 0) {
-      ids = stepsOf(await read(ids))
+      ids = stepsOf(await read(ids, true))
         .flatMap(({ details }) => details.childId ?? [])
         .filter((id) => !earlier.has(id));
     }
@@ -50,7 +51,7 @@ export class Reader {
       some
         .flatMap(({ parent, rootId }) => (parent ? [parent.id, rootId ?? parent.id] : []))
         .filter((id) => !known.has(id) && known.add(id));
-    for (ids = unknownAbove(records); ids.length > 0; ) ids = unknownAbove(await read(ids));
+    for (ids = unknownAbove(records); ids.length > 0; ) ids = unknownAbove(await read(ids, false));
     return [...earlier.values()];
   }
 

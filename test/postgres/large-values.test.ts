@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { eventually } from '../support/eventually.js';
 import { fleet } from './nodes.js';
 
 const MB = 1_000_000;
@@ -29,6 +30,24 @@ test('a backlog of large inputs is claimed a few at a time', async () => {
   await hold.release();
   for (const { run } of answers) expect(await run.settled).toEqual({ status: 'completed', value: 3 * MB });
   expect(Math.max(...sizes)).toBeLessThan(13 * MB);
+});
+
+test("a claim of orphans does not read their settled ancestors' inputs", async () => {
+  const { join, web, rows } = fleet();
+  const tasks = { parent: (_, ctx) => ctx.run('child'), child: (_, ctx) => ctx.receive('never') };
+  const [front, a] = [await web({ tasks }), await join('a', { tasks, unloadAfterMs: 0 })];
+  const answers = await Promise.all(times(5, () => front.dispatch('parent', 'x'.repeat(3 * MB))));
+  await eventually(async () => (await rows('SELECT FROM $families WHERE is_waiting')).length === 5);
+  await front.pause({ owner: 'deploy', scope: { task: 'child' } }).confirmed({ timeoutMs: 60_000 });
+  await Promise.all(answers.map(({ run }) => front.cancel(run.id)));
+  await eventually(async () => (await front.listRuns({ state: 'cancelled' })).runs.length === 5);
+  await a.shutdown();
+  const all = front.pause();
+  await all.confirmed({ timeoutMs: 60_000 });
+  const sizes = sizesOfCalls(await join('b', { tasks }));
+  await Promise.all([front.resume('deploy', { task: 'child' }), all.release()]);
+  for (const { run } of answers) expect(await run.settled).toMatchObject({ status: 'cancelled' });
+  expect(Math.max(...sizes)).toBeLessThan(MB);
 });
 
 test.each([
