@@ -210,6 +210,8 @@ export class Run
 
   recordSuspension(): void {
     const { execution, host, recorder } = this;
+    // During shutdown it only passes through `suspended`, and has been interrupted by now.
+    this.#hasLeftWait = !execution;
     if (!execution || !recorder) return;
     const record = () => {
       const suspension = suspensionOf(execution, this.progress);

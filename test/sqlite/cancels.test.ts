@@ -56,6 +56,30 @@ describe('G8: a cancel of a run that shutdown has interrupted', () => {
     expect([outcome, caught.mock.calls]).toEqual([CANCELLED, [['CANCELLED']]]);
   });
 
+  test('unwinds one that reached its wait during the grace', async () => {
+    const { boot } = lives();
+    const [caught, work, slow] = [vi.fn(), latch(), latch()];
+    const job = async (_, ctx) => {
+      await ctx.step('work', () => work.promise);
+      await ctx.receive('go').catch(({ code }) => caught(code));
+    };
+    const first = await boot({ tasks: { job, slow: () => slow.promise } });
+    const run = await first.begin('job');
+    await first.begin('slow');
+    const stopped = first.supervisor.shutdown();
+    work.open();
+    await first.flush();
+    expect([await run.settled, caught.mock.calls]).toEqual([{ status: 'interrupted' }, []]);
+    run.cancel('too late');
+    slow.open();
+    await stopped;
+
+    const second = await boot({ tasks: { job } });
+    await second.flush();
+    const { outcome } = await second.supervisor.describeRun(run.id);
+    expect([outcome, caught.mock.calls]).toEqual([CANCELLED, [['CANCELLED']]]);
+  });
+
   test('unwinds a suspended one that still waits for a cancelled child', async () => {
     const { boot } = lives();
     const [caught, slow] = [vi.fn(), latch()];
