@@ -212,6 +212,24 @@ describe('a call on an outer context from inside a step', () => {
     expect((await run.settled).value).toEqual(['well', 'done', 'done', { type: 'go' }, undefined]);
     expect(work).toHaveBeenCalledTimes(2);
   });
+
+  test.for([
+    ['between two tries', 5],
+    ['during the next', 15],
+  ])('runs again with the calls inside it, if it outlived a try and failed %s', async ([, ms]) => {
+    const flaky = ({ attempt }) => (attempt < 2 ? Promise.reject(new Error('again')) : 'well');
+    const save = vi.fn().mockRejectedValueOnce(new Error('once')).mockResolvedValue('saved');
+    const slow = (ctx) => ctx.step('slow', (step) => step.sleep(ms).then(() => ctx.step('save', save)));
+    const job = (_, ctx) =>
+      ctx.step('all', () => Promise.all([ctx.step('flaky', flaky), slow(ctx)]), {
+        retry: { attempts: 3, baseMs: 10, jitter: 0 },
+      });
+    const { begin, clock } = await started({ tasks: { job } });
+    const run = await begin('job');
+    await clock.advance(200);
+    expect(await run.settled).toEqual({ status: 'completed', value: ['well', 'saved'] });
+    expect(save).toHaveBeenCalledTimes(2);
+  });
 });
 
 describe('a mistake in a context call is loud', () => {

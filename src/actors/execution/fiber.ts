@@ -17,9 +17,7 @@ interface Opening {
   readonly step?: {
     /** Set if it has a `retry` of its own. */
     readonly try: number | undefined;
-    /** Set if it may begin again within this execution: what to undo when it does. */
-    readonly undo: (() => void)[] | undefined;
-    /** The paths that must stay in the heap meanwhile. */
+    /** Set if it may begin again within this execution: the paths that must stay in the heap meanwhile. */
     readonly retained: string[] | undefined;
     readonly tagged?: TaggedStep | undefined;
   };
@@ -47,6 +45,8 @@ export class Fiber {
   countdown: Countdown | undefined;
   /** How often each part of a path has been used here. */
   names: Map<string, number> | undefined;
+  /** By the path of a step of its own: what to undo when that begins again. */
+  undos: Map<string, (() => void)[]> | undefined;
   /** The fiber whose context opened it. */
   readonly parent: Fiber | undefined;
   /** The fiber whose code opened it: the parent, or a step inside the parent. */

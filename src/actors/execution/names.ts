@@ -13,9 +13,20 @@ export function countUse(fiber: Fiber, name: string, caller = fiber): number {
   const uses = (names.get(name) ?? 0) + 1;
   names.set(name, uses);
   for (let at: Fiber | undefined = caller; at && at !== fiber; at = at.enclosing) {
-    at.opening?.step?.undo?.push(() => names.delete(name));
+    const { parent, path, opening } = at;
+    if (!parent || !opening?.step?.retained) continue;
+    parent.undos ??= new Map();
+    const undo = parent.undos.get(path) ?? [];
+    undo.push(() => names.delete(name));
+    parent.undos.set(path, undo);
   }
   return uses;
+}
+
+/** As a step begins, and not as it ends: a step inside it may outlive it, use more names, and begin again itself. */
+export function giveBackUses({ undos }: Fiber, path: string): void {
+  for (const undo of undos?.get(path) ?? []) undo();
+  undos?.delete(path);
 }
 
 /** The path of a call that has a name, which is used once in a context. */

@@ -6,7 +6,7 @@ import { Call } from './call.js';
 import type { StepOptions } from './context.js';
 import type { Execution } from './execution.js';
 import { Fiber } from './fiber.js';
-import { namedPath } from './names.js';
+import { giveBackUses, namedPath } from './names.js';
 import { Replay, retainedBy } from './replay.js';
 import type { Entry } from './step-log.js';
 import { TaggedStep } from './tagged-step.js';
@@ -48,7 +48,6 @@ class Step {
   readonly #context = captureContext();
   readonly #execution: Execution;
   readonly #tags: readonly string[] | undefined;
-  readonly #mayRepeat: boolean;
   readonly #retained: string[] | undefined;
   #try = 1;
   #startedAt: number | undefined;
@@ -64,9 +63,9 @@ class Step {
   ) {
     this.#execution = call.fiber.execution;
     this.#tags = options.tags?.length ? [...new Set(options.tags)] : undefined;
-    this.#mayRepeat =
+    const mayRepeat =
       this.#tags !== undefined || options.retry !== undefined || options.timeoutMs !== undefined;
-    this.#retained = retainedBy(call.caller) ?? (this.#mayRepeat ? [] : undefined);
+    this.#retained = retainedBy(call.caller) ?? (mayRepeat ? [] : undefined);
   }
 
   /** Goes on with the tries that an earlier execution left. */
@@ -101,8 +100,8 @@ class Step {
   #run(tagged?: TaggedStep): void {
     const { call, name, path, options } = this;
     const execution = this.#execution;
-    const undo: (() => void)[] | undefined = this.#mayRepeat ? [] : undefined;
-    const terms = { try: options.retry && this.#try, undo, retained: this.#retained, tagged };
+    giveBackUses(call.fiber, path);
+    const terms = { try: options.retry && this.#try, retained: this.#retained, tagged };
     const fiber = new Fiber(execution, this.#context, { call, label: name, path, step: terms });
     if (tagged) tagged.fiber = fiber;
     this.#startedAt ??= execution.owner.host.time.now();
@@ -167,7 +166,7 @@ class Step {
     if (this.#execution.owner.execution !== this.#execution) return {};
     if (!reason) return this.#record(fiber, own);
     if (reason === this.#expiry && !call.fiber.stop) {
-      return reason.code === 'TIMEOUT' ? this.#record(fiber, fiber.judge(own)) : this.#repeat(fiber);
+      return reason.code === 'TIMEOUT' ? this.#record(fiber, fiber.judge(own)) : this.#repeat();
     }
     const isUnaware = reason.code === 'ENDED' && own.status === 'completed' && !fiber.mayKnowOfSignal;
     return isUnaware ? this.#record(fiber, own) : { goOn: () => call.finish(fiber.judge(own)) };
@@ -188,7 +187,7 @@ class Step {
         ...(note && { note }),
       };
       return {
-        ...this.#repeat(fiber, details.dueAt),
+        ...this.#repeat(details.dueAt),
         result,
         stored: log.put(path, undefined, details).stored,
       };
@@ -216,12 +215,8 @@ class Step {
     return { result, stored: entry.stored, goOn: () => replay.ready(delivery) };
   }
 
-  #repeat(fiber: Fiber, dueAt?: number): Ending {
-    const goOn = () => {
-      for (const undo of fiber.opening?.step?.undo ?? []) undo();
-      this.#tryAt(dueAt);
-    };
-    return { goOn };
+  #repeat(dueAt?: number): Ending {
+    return { goOn: () => this.#tryAt(dueAt) };
   }
 }
 
