@@ -230,6 +230,30 @@ describe('a call on an outer context from inside a step', () => {
     expect(await run.settled).toEqual({ status: 'completed', value: ['well', 'saved'] });
     expect(save).toHaveBeenCalledTimes(2);
   });
+
+  test.for([
+    ['itself', (step, work) => work(step)],
+    ['in a step of its own', (step, work) => step.step('inner', work)],
+  ])("G3: parks for the step's tag once the next try has joined it, if it works %s", async ([, within]) => {
+    const write = vi.fn();
+    const flaky = ({ attempt }) => (attempt < 2 ? Promise.reject(new Error('again')) : 'well');
+    const slow = (step) => within(step, (own) => own.sleep(50).then(write));
+    const job = (_, ctx) =>
+      ctx.step('all', () => Promise.all([ctx.step('flaky', flaky), ctx.step('slow', slow)]), {
+        tags: ['db'],
+        retry: { attempts: 2, baseMs: 10, jitter: 0 },
+      });
+    const { supervisor, begin, clock } = await started({ tasks: { job } });
+    const run = await begin('job');
+    await clock.advance(15);
+    const hold = supervisor.pause({ scope: { tag: 'db' } });
+    await hold.confirmed();
+    await clock.advance(100);
+    expect(write).not.toHaveBeenCalled();
+    await hold.release();
+    expect((await run.settled).status).toBe('completed');
+    expect(write).toHaveBeenCalledTimes(1);
+  });
 });
 
 describe('a mistake in a context call is loud', () => {

@@ -51,8 +51,7 @@ export class Fiber {
   readonly parent: Fiber | undefined;
   /** The fiber whose code opened it: the parent, or a step inside the parent. */
   readonly enclosing: Fiber | undefined;
-  /** The innermost step with tags that it is, or that its code is part of. */
-  readonly tagged: TaggedStep | undefined;
+  readonly #tagged: TaggedStep | undefined;
   /** The tries of the steps around it. */
   readonly #tries: string;
   readonly #scope: Scope<Fiber>;
@@ -74,7 +73,7 @@ export class Fiber {
     this.parent = opening?.call.fiber;
     this.enclosing = opening?.call.caller;
     this.#scope = new Scope<Fiber>(opening && this, this.enclosing ? this.enclosing.#scope : undefined);
-    this.tagged = opening?.step?.tagged ?? this.enclosing?.tagged;
+    this.#tagged = opening?.step?.tagged ?? this.enclosing?.tagged;
     if (opening) opening.call.opened = this;
     const ownTry = opening?.step?.try;
     this.#tries = (this.enclosing ? this.enclosing.#tries : '') + (ownTry ? `.${ownTry}` : '');
@@ -89,6 +88,12 @@ export class Fiber {
   /** Names the fiber the same way in every execution. */
   get path(): string {
     return this.opening?.path ?? '';
+  }
+
+  /** The innermost step with tags that it is, or is part of. Past that try's end, the try that has joined it (G3). */
+  get tagged(): TaggedStep | undefined {
+    const hasOutlived = this.#tagged?.state.isFinal && !this.opening?.step?.tagged;
+    return (hasOutlived && this.opening?.call.caller.tagged) || this.#tagged;
   }
 
   get attempt(): number {
