@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { Gate } from '../../src/runtime/scheduler/gate.js';
 import { ReadyQueue } from '../../src/runtime/scheduler/ready-queue.js';
+import { latch } from '../support/harness.js';
 import { limitsOf, runOf, stateOf, told } from './entrants.js';
 
 function system(state = 'stopped') {
@@ -46,3 +47,45 @@ test('G1: a run is offered no slot if asking the delegates has shut the gate', a
   expect(pauseDelegates.ask).toHaveBeenCalledOnce();
   expect(told(run)).toEqual([]);
 });
+
+/** A run that has taken the gate's offer, and waits for its store before its handler is called. */
+async function preparing(start?) {
+  const { gate, limits, clock } = system('working open');
+  const prepared = latch();
+  const run = runOf([], { isFree: true, prepare: () => prepared.promise });
+  const execution = { begin: vi.fn(), owner: run };
+  execution.root = { execution };
+  run.tell.mockImplementation(() => {
+    gate.moved(Object.assign(run, { state: stateOf('open'), execution }), stateOf('ready'));
+  });
+  if (start) {
+    vi.spyOn(limits, 'isEmpty', 'get').mockReturnValue(false);
+    vi.spyOn(limits, 'countStart').mockReturnValue(start);
+  }
+  gate.moved(run, stateOf('created'));
+  await clock.flush();
+  async function bePrepared() {
+    prepared.open();
+    await clock.flush();
+  }
+  return { run, begin: execution.begin, bePrepared };
+}
+
+test('G13: a handler whose start is stored still waits for its steps to be read', async () => {
+  const start = { stored: Promise.resolve(), end: vi.fn() };
+  const { begin, bePrepared } = await preparing(start);
+  expect(begin).not.toHaveBeenCalled();
+  await bePrepared();
+  expect([begin.mock.calls, start.end.mock.calls]).toEqual([[[]], [[true]]]);
+});
+
+test.for([false, true])(
+  'an execution that is dropped meanwhile never begins (with a rate: %s)',
+  async (hasRate) => {
+    const end = vi.fn();
+    const { run, begin, bePrepared } = await preparing(hasRate && { end });
+    run.execution = undefined;
+    await bePrepared();
+    expect([begin.mock.calls, end.mock.calls]).toEqual([[], hasRate ? [[false]] : []]);
+  },
+);
