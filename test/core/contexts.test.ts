@@ -254,6 +254,30 @@ describe('a call on an outer context from inside a step', () => {
     expect((await run.settled).status).toBe('completed');
     expect(write).toHaveBeenCalledTimes(1);
   });
+
+  test("G13: does not take a finished step's whilePaused result for a later call's on replay", async () => {
+    const go = latch();
+    const job = async (_, ctx) => {
+      const first = await ctx.step('first', () => ctx.whilePaused({}, () => 1));
+      await ctx.wait(go.promise);
+      return [first, await ctx.whilePaused({}, () => 2)];
+    };
+    const { supervisor, begin } = await started({ tasks: { job } });
+    const run = await begin('job');
+    await supervisor.whilePaused({ mode: 'abort' }, () => {});
+    go.open();
+    expect((await run.settled).value).toEqual([1, 2]);
+  });
+
+  test('runs a whilePaused body again for each try of the step', async () => {
+    const body = vi.fn().mockReturnValueOnce(false).mockReturnValue(true);
+    const check = async (ctx) => (await ctx.whilePaused({}, body)) || Promise.reject(new Error('again'));
+    const job = (_, ctx) => ctx.step('check', () => check(ctx), { retry: { attempts: 2, baseMs: 1 } });
+    const { begin, clock } = await started({ tasks: { job } });
+    const run = await begin('job');
+    await clock.advance(10);
+    expect(await run.settled).toEqual({ status: 'completed', value: true });
+  });
 });
 
 describe('a mistake in a context call is loud', () => {

@@ -42,10 +42,15 @@ export function namedPath(
   throw new HoldfastError('DUPLICATE_STEP', message, { path: name });
 }
 
-/** The path of a call that may be repeated. It is counted in the innermost step, since replay skips a finished one's. */
-export function countedPath(fiber: Fiber, caller: Fiber, part: string): string {
+/** Where a call that may be repeated is counted: in the innermost step, since replay skips a finished one's. */
+export function countedIn(fiber: Fiber, caller: Fiber): Fiber {
   let within = caller;
   while (within !== fiber && !within.opening?.step && within.enclosing) within = within.enclosing;
+  return within;
+}
+
+export function countedPath(fiber: Fiber, caller: Fiber, part: string): string {
+  const within = countedIn(fiber, caller);
   return withRoom(fiber, `${within.path}/${part}:${countUse(within, part)}`);
 }
 

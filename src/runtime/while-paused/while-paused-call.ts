@@ -4,7 +4,7 @@ import { branch } from '../../actors/execution/branch.js';
 import { Call } from '../../actors/execution/call.js';
 import type { WhilePausedBody, WhilePausedOptions } from '../../actors/execution/context.js';
 import type { Fiber } from '../../actors/execution/fiber.js';
-import { countUse } from '../../actors/execution/names.js';
+import { countedIn, countUse } from '../../actors/execution/names.js';
 import { Countdown } from '../../base/clock.js';
 import { CONFIRMATION_TIMEOUT_MS, pauseTimeout } from '../holds/confirmations.js';
 import type { StandingHold } from '../holds/standing-hold.js';
@@ -16,7 +16,9 @@ const BODY = '#whilePaused';
 /** Where the result of this fiber's next body is kept. Those with a `name` are counted apart. */
 export function nextBodyPath(fiber: Fiber, attempt: number, name?: string): string {
   const part = name ? `${BODY}:${name}` : BODY;
-  return `${fiber.path}/${part}:${attempt}:${countUse(fiber, part)}`;
+  const within = countedIn(fiber, fiber.innermost());
+  // On an outer context, each try of the step has a body of its own.
+  return `${within.path}/${part}:${within === fiber ? attempt : within.epoch}:${countUse(within, part)}`;
 }
 
 /** Whether a path among a run's steps is that of a `whilePaused` body's result. */
