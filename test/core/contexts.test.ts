@@ -278,6 +278,22 @@ describe('a call on an outer context from inside a step', () => {
     await clock.advance(10);
     expect(await run.settled).toEqual({ status: 'completed', value: true });
   });
+
+  test('G17: takes a place of its own once it has outlived the step whose place it used', async () => {
+    const [end, tags] = [latch(), ['db']];
+    const query = vi.fn(() => end.promise);
+    const fail = (step) => step.sleep(5).then(() => Promise.reject(new Error('no')));
+    const all = (ctx) => Promise.all([ctx.step('query', query, { tags }), ctx.step('fail', fail)]);
+    const job = (_, ctx) => ctx.step('all', () => all(ctx), { tags }).catch(() => ctx.sleep(1000));
+    const { begin, clock } = await started({ limits: { db: { concurrency: 1 } }, tasks: { job } });
+    await begin('job');
+    await begin('job');
+    await clock.advance(100);
+    expect(query).toHaveBeenCalledTimes(1);
+    end.open();
+    await clock.advance(100);
+    expect(query).toHaveBeenCalledTimes(2);
+  });
 });
 
 describe('a mistake in a context call is loud', () => {

@@ -43,6 +43,7 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
   /** It is queued for a slot of its run's as well. */
   needsSlot = false;
   fiber: Fiber | undefined;
+  hasInnerSteps = false;
   readonly enclosing: TaggedStep | undefined;
   /** Its own tags, and those of the steps around it. A hold on any of them covers it. */
   readonly allTags: readonly string[];
@@ -65,6 +66,7 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
     this.priority = execution.owner.priority;
     this.order = this.#host.nextOrder();
     this.enclosing = call.caller.tagged;
+    if (this.enclosing) this.enclosing.hasInnerSteps = true;
     this.allTags = this.enclosing ? [...new Set([...this.enclosing.allTags, ...tags])] : tags;
   }
 
@@ -75,6 +77,10 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
   /** Whether safe points inside it let code through. */
   get isFlowing(): boolean {
     return this.state.is.flowing === true && this.isReachable;
+  }
+
+  isInside(step: TaggedStep): boolean {
+    return this.enclosing === step || this.enclosing?.isInside(step) === true;
   }
 
   tell(event: StepEvent): void {

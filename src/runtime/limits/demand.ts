@@ -20,9 +20,10 @@ export function tagsOf(entrant: Entrant): readonly string[] {
   return entrant instanceof TaggedStep ? entrant.tags : tagsOfRun(entrant);
 }
 
-/** The tags that it needs a place under. A step uses the places of its run, and of the steps around it. */
+/** The tags that it needs a place under. A step uses the places of its run, and of the open steps around it. */
 export function placesOf(entrant: Entrant): readonly string[] {
   if (!(entrant instanceof TaggedStep)) return tagsOfRun(entrant);
-  const shared = [...tagsOfRun(entrant.owner as Activity), ...(entrant.enclosing?.allTags ?? NONE)];
+  const shared = [...tagsOfRun(entrant.owner as Activity)];
+  for (let at = entrant.enclosing; at; at = at.enclosing) if (!at.state.isFinal) shared.push(...at.tags);
   return entrant.tags.filter((tag) => !shared.includes(tag));
 }

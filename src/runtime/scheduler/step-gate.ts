@@ -62,6 +62,7 @@ export class StepGate {
       limits.take(step);
     }
     if (!is.executing && !is.unwinding && steps.placed.delete(step)) limits.giveBack(step);
+    if (isFinal && step.hasInnerSteps) this.#leavePlaces(step, steps);
     if (is.ready) this.#enqueue(step, steps);
     if (isFinal) steps.all.delete(step);
     else steps.all.add(step);
@@ -109,6 +110,16 @@ export class StepGate {
       each.tell('begin');
     }
     if (step.state.is.ready) this.blocking.block(step, steps.blocked);
+  }
+
+  /** Steps on an outer context may outlive it, and need places of their own for the tags that they shared. */
+  #leavePlaces(ended: TaggedStep, { placed }: Steps): void {
+    const { limits } = this.parts;
+    for (const step of placed) {
+      if (!step.isInside(ended)) continue;
+      limits.giveBack(step);
+      limits.take(step);
+    }
   }
 
   #enqueue(step: TaggedStep, steps: Steps): void {
