@@ -294,6 +294,29 @@ describe('a call on an outer context from inside a step', () => {
     await clock.advance(100);
     expect(query).toHaveBeenCalledTimes(2);
   });
+
+  test.for([
+    ['no tags', []],
+    ['tags of its own', ['api']],
+  ])("G3: parks for the step's tag in a try that began before it was joined, with %s", async ([, tags]) => {
+    const write = vi.fn();
+    const again = () => Promise.reject(new Error('again'));
+    const slow = (step) => (step.attempt < 2 ? again() : step.sleep(50).then(write));
+    const retry = (baseMs) => ({ attempts: 2, baseMs, jitter: 0 });
+    const all = (ctx, { attempt }) =>
+      Promise.all([ctx.step('slow', slow, { tags, retry: retry(5) }), attempt < 2 && again()]);
+    const job = (_, ctx) => ctx.step('all', (step) => all(ctx, step), { tags: ['db'], retry: retry(10) });
+    const { supervisor, begin, clock } = await started({ tasks: { job } });
+    const run = await begin('job');
+    await clock.advance(15);
+    const hold = supervisor.pause({ scope: { tag: 'db' } });
+    await hold.confirmed();
+    await clock.advance(100);
+    expect(write).not.toHaveBeenCalled();
+    await hold.release();
+    expect((await run.settled).status).toBe('completed');
+    expect(write).toHaveBeenCalledTimes(1);
+  });
 });
 
 describe('a mistake in a context call is loud', () => {

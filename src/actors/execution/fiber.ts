@@ -90,10 +90,10 @@ export class Fiber {
     return this.opening?.path ?? '';
   }
 
-  /** The innermost step with tags that it is, or is part of. Past that try's end, the try that has joined it (G3). */
+  /** The innermost step with tags that it is, or that waits for it. That may be a later try than the one that opened it (G3). */
   get tagged(): TaggedStep | undefined {
-    const hasOutlived = this.#tagged?.state.isFinal && !this.opening?.step?.tagged;
-    return (hasOutlived && this.opening?.call.caller.tagged) || this.#tagged;
+    if (!this.execution.hasTaggedSteps) return undefined;
+    return this.opening?.step?.tagged ?? this.opening?.call.caller.tagged ?? this.#tagged;
   }
 
   get attempt(): number {

@@ -65,7 +65,8 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
     this.#host = execution.owner.host.steps;
     this.priority = execution.owner.priority;
     this.order = this.#host.nextOrder();
-    this.enclosing = call.caller.tagged;
+    // Between two tries of the step around it no tagged step waits for it, and the next may join it (G3).
+    this.enclosing = call.caller.tagged ?? call.origin.tagged;
     if (this.enclosing) this.enclosing.hasInnerSteps = true;
     this.allTags = this.enclosing ? [...new Set([...this.enclosing.allTags, ...tags])] : tags;
   }
