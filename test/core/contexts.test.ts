@@ -317,6 +317,83 @@ describe('a call on an outer context from inside a step', () => {
     expect((await run.settled).status).toBe('completed');
     expect(write).toHaveBeenCalledTimes(1);
   });
+
+  describe('from code that goes on after its try has failed', () => {
+    const again = () => Promise.reject(new Error('again'));
+    const retry = { attempts: 3, baseMs: 10, jitter: 0 };
+    /** The first two tries fail at once, while the chain is in its first step. */
+    const jobOf = (ms, next, tags?) => (_, ctx) => {
+      const chain = () => ctx.step('first', (step) => step.sleep(ms)).then(() => next(ctx));
+      return ctx.step('all', ({ attempt }) => Promise.all([chain(), attempt < 3 && again()]), {
+        retry,
+        tags,
+      });
+    };
+    const calls = {
+      step: (ctx, work) => ctx.step('work', work),
+      child: (ctx) => ctx.run('kid'),
+      'named child': (ctx) => ctx.run('kid', undefined, { name: 'work' }),
+      receive: (ctx, work) => ctx.receive('go').then(() => ctx.step('work', work)),
+    };
+    const timings = [
+      [2, 2],
+      [5, 50],
+      [50, 5],
+    ];
+
+    test.for(Object.keys(calls).flatMap((kind) => timings.map((ms) => [kind, ...ms])))(
+      'a %s is made once for all the tries, after %d ms and for %d ms',
+      async ([kind, firstMs, ms]) => {
+        const work = vi.fn((ctx) => ctx.sleep(ms).then(() => 'done'));
+        const job = jobOf(firstMs, (ctx) => calls[kind](ctx, work));
+        const { begin, clock } = await started({ tasks: { job, kid: (_, ctx) => work(ctx) } });
+        const run = await begin('job');
+        await run.send({ type: 'go' });
+        await clock.advance(200);
+        expect(run.status().state).toBe('completed');
+        expect((await run.settled).value).toEqual(['done', false]);
+        expect(work).toHaveBeenCalledTimes(1);
+      },
+    );
+
+    test('a call that the next try has made first is joined', async () => {
+      const work = vi.fn((_, ctx) => ctx.sleep(50));
+      const delays = [60, 40, 0];
+      const job = jobOf(0, (ctx) => ctx.sleep(delays.shift()).then(() => ctx.run('kid')));
+      const { begin, clock } = await started({ tasks: { job, kid: work } });
+      const run = await begin('job');
+      await clock.advance(200);
+      expect((await run.settled).status).toBe('completed');
+      expect(work).toHaveBeenCalledTimes(1);
+    });
+
+    test('a call that it reaches after the last try has ended is answered from the record', async () => {
+      const work = vi.fn();
+      const delays = [60, 40, 0];
+      const tries = jobOf(0, (ctx) => ctx.sleep(delays.shift()).then(() => ctx.step('work', work)));
+      const job = (_, ctx) => tries(_, ctx).then(() => ctx.sleep(100));
+      const { begin, clock } = await started({ tasks: { job } });
+      const run = await begin('job');
+      await clock.advance(200);
+      expect((await run.settled).status).toBe('completed');
+      expect(work).toHaveBeenCalledTimes(1);
+    });
+
+    test.for([[[]], [['api']]])("G3: a step with the tags %j parks for the next try's", async ([tags]) => {
+      const write = vi.fn();
+      const job = jobOf(5, (ctx) => ctx.step('work', (step) => step.sleep(50).then(write), { tags }), ['db']);
+      const { supervisor, begin, clock } = await started({ tasks: { job } });
+      const run = await begin('job');
+      await clock.advance(40);
+      const hold = supervisor.pause({ scope: { tag: 'db' } });
+      await hold.confirmed();
+      await clock.advance(100);
+      expect(write).not.toHaveBeenCalled();
+      await hold.release();
+      expect((await run.settled).status).toBe('completed');
+      expect(write).toHaveBeenCalledTimes(1);
+    });
+  });
 });
 
 describe('a mistake in a context call is loud', () => {

@@ -30,6 +30,7 @@ function rig(sink = undefined) {
     execution,
     epoch: '1',
     addCall() {},
+    failedCaller() {},
     hasCall: (call) => !ended.includes(call),
     removeCall(call) {
       if (ended.includes(call)) return false;

@@ -43,7 +43,7 @@ export class Call<Value = unknown> {
   path: string | undefined;
   /** When the work ended, by its record. That may be long before the call returns. */
   endedAt: number | undefined;
-  /** Its first caller. */
+  /** Its first caller, or the failed try whose code made it. */
   readonly origin: Fiber;
   /** The fiber that it waits for, while its kind is `branch`. */
   opened: Fiber | undefined;
@@ -63,7 +63,7 @@ export class Call<Value = unknown> {
       this.#resolve = resolve;
       this.#reject = reject;
     });
-    this.origin = caller;
+    this.origin = fiber.failedCaller() ?? caller;
     this.#returnsBefore = fiber.execution.returns;
     fiber.addCall(this);
   }

@@ -32,7 +32,7 @@ export function runChild<Output>(
   const pending = fiber.rejoin<Output>(path, caller);
   if (pending) return pending;
   const call = new Call<Output>(fiber, `the child run "${task}"`, caller);
-  call.path = path;
+  fiber.name(call, path);
   onCall?.(call);
   const context = captureContext();
   const replay = Replay.of(execution);

@@ -54,7 +54,7 @@ function waitDurably<Value>(
   const { log, host, isCancelPending } = execution.owner;
   const replay = Replay.of(execution);
   const entry = log.get(path);
-  call.path = path;
+  call.fiber.name(call, path);
   if (call.rejectIfStopped() || replay.answer(call, entry)) return call.promise;
   if (isCancelPending) call.waitFor('durable');
   else {

@@ -121,6 +121,8 @@ export class Execution {
   /** It has done something outside a step that replay would do again, so it must stay in memory. */
   isPinned = false;
   hasTaggedSteps = false;
+  /** Set once code of a failed try may still make calls: the retained paths of each such step, which stay in the heap. */
+  failedTries: WeakSet<string[]> | undefined;
   stepsBeingStored = 0;
   spendsDeadline = false;
   /** Made at the first recorded call. */

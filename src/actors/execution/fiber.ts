@@ -57,7 +57,7 @@ export class Fiber {
   readonly #scope: Scope<Fiber>;
   #calls: Set<Call> | undefined;
   #awaited: Set<Call> | undefined;
-  /** Its recorded calls that have outlived the step that made them, by path. */
+  /** Its recorded calls that another try of a step may join, by path. */
   #leftOver: Map<string | undefined, Call> | undefined;
   #branches: Set<Fiber> | undefined;
   #controller: AbortController | undefined;
@@ -133,6 +133,12 @@ export class Fiber {
     return this.#scope.innermost() ?? this;
   }
 
+  /** The failed try whose code is calling this one's context. Its calls are those that the next try makes. */
+  failedCaller(): Fiber | undefined {
+    const fiber = this.execution.failedTries ? this.#scope.innermost(true) : undefined;
+    return fiber ? fiber.#scope.failed : undefined;
+  }
+
   /**
    * Calls user code. `onEnd` is called with what that code did, whatever signal has fired, and `onUnwound` when its
    * branches have ended too.
@@ -149,7 +155,7 @@ export class Fiber {
       this.stop ??= isUnwound ? ALREADY_ENDED : ended();
       this.#scope.fiber = undefined;
       this.execution.setCountdown(this, undefined);
-      if (this.#awaited?.size) this.#handOverCalls();
+      if (this.#awaited?.size) this.#handOverCalls(result);
       onEnd(result, isUnwound);
       if (isUnwound) onUnwound();
       else this.#unwindThen(onUnwound);
@@ -254,11 +260,22 @@ export class Fiber {
   /** A step's next try joins a call that its last try left pending, or the work would be done twice at once. */
   rejoin<Value>(path: string, caller: Fiber): Promise<Value> | undefined {
     const call = this.#leftOver?.get(path);
-    if (!call) return undefined;
+    if (!call || this.failedCaller()) return call?.promise as Promise<Value> | undefined;
     caller.#takeOver(call);
     caller.syncCountdown();
     caller.tagged?.stirred();
     return call.promise as Promise<Value>;
+  }
+
+  /** Gives a recorded call its path. While code of a failed try goes on, either try may reach it first. */
+  name(call: Call, path: string): void {
+    call.path = path;
+    if (this.execution.failedTries) this.#leave(call);
+  }
+
+  #leave(call: Call): void {
+    this.#leftOver ??= new Map();
+    this.#leftOver.set(call.path, call);
   }
 
   #await(call: Call): void {
@@ -276,13 +293,16 @@ export class Fiber {
   }
 
   /** Its calls on an outer context outlive it, and become the outer's. */
-  #handOverCalls(): void {
+  #handOverCalls(result: Result): void {
+    const retained = this.opening?.step?.retained;
+    const hasFailed = result.status === 'failed' || this.abortReason !== undefined;
     for (const call of this.#awaited ?? []) {
       if (call.fiber === this) continue;
       call.fiber.#takeOver(call);
-      if (call.path === undefined) continue;
-      call.fiber.#leftOver ??= new Map();
-      call.fiber.#leftOver.set(call.path, call);
+      if (call.path !== undefined) call.fiber.#leave(call);
+      if (!retained || !hasFailed) continue;
+      this.#scope.failed = this;
+      this.execution.failedTries = (this.execution.failedTries ?? new WeakSet()).add(retained);
     }
   }
 

@@ -37,14 +37,16 @@ export function namedPath(
   name: string,
 ): string {
   const part = PART[kind === 'child' ? 'namedChild' : kind](name);
-  if (countUse(fiber, part, caller) === 1) return withRoom(fiber, `${fiber.path}/${part}`);
+  // A failed try leaves the name to the next.
+  if (fiber.failedCaller() || countUse(fiber, part, caller) === 1)
+    return withRoom(fiber, `${fiber.path}/${part}`);
   const message = `The ${kind} name "${name}" is used twice in one context. Give each ${kind} its own name.`;
   throw new HoldfastError('DUPLICATE_STEP', message, { path: name });
 }
 
 /** Where a call that may be repeated is counted: in the innermost step, since replay skips a finished one's. */
 export function countedIn(fiber: Fiber, caller: Fiber): Fiber {
-  let within = caller;
+  let within = fiber.failedCaller() ?? caller;
   while (within !== fiber && !within.opening?.step && within.enclosing) within = within.enclosing;
   return within;
 }

@@ -29,7 +29,7 @@ export function step<Value>(
   const pending = fiber.rejoin<Value>(path, caller);
   if (pending) return pending;
   const call = new Call<Value>(fiber, `the step "${name}"`, caller);
-  call.path = path;
+  fiber.name(call, path);
   const entry = fiber.execution.owner.log.get(path);
   if (!call.rejectIfStopped() && !Replay.of(fiber.execution).answer(call, entry)) {
     new Step(call, name, path, body, options).begin(entry);
@@ -65,7 +65,7 @@ class Step {
     this.#tags = options.tags?.length ? [...new Set(options.tags)] : undefined;
     const mayRepeat =
       this.#tags !== undefined || options.retry !== undefined || options.timeoutMs !== undefined;
-    this.#retained = retainedBy(call.caller) ?? (mayRepeat ? [] : undefined);
+    this.#retained = retainedBy(call.origin) ?? (mayRepeat ? [] : undefined);
   }
 
   /** Goes on with the tries that an earlier execution left. */
@@ -206,7 +206,8 @@ class Step {
     } catch (error) {
       return this.#record(fiber, { status: 'failed', error });
     }
-    if (!retainedBy(call.origin)) for (const inner of this.#retained ?? []) log.release(inner);
+    if (this.#retained && !retainedBy(call.origin) && !this.#execution.failedTries?.has(this.#retained))
+      for (const inner of this.#retained) log.release(inner);
     const replay = Replay.of(this.#execution);
     // The steps inside it may take long, or need other results, so it keeps no place ahead of those.
     if (entry.details.isUnwinding)
