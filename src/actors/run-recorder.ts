@@ -29,7 +29,7 @@ export interface RunRecorder<Run> extends Omit<StepSink, 'write'> {
   suspended(run: Run, suspension: Suspension | undefined): Promise<void> | undefined;
   /** It is no longer suspended. */
   resumed?(run: Run): void;
-  /** It was cancelled while unloaded, or after shutdown had interrupted it. */
+  /** It was cancelled while unloaded, or after it was interrupted to go on elsewhere. */
   willCancel?(run: Run, outcome: PendingCancel): void;
   /** Whether it is left parked when it is interrupted. Its recorder interrupts it again when its holds end. */
   spares?(run: Run): boolean;

@@ -73,7 +73,9 @@ export class Run
   }
 
   cancel(reason?: unknown): void {
-    if (this.state.isFinal || this.isDetached) this.host.cancelStored(this, reason);
+    if (this.isRetriedElsewhere && this.state.name === 'interrupted')
+      this.recorder?.willCancel?.(this, { status: 'cancelled', reason });
+    else if (this.state.isFinal || this.isDetached) this.host.cancelStored(this, reason);
     else {
       this.cancelReason ??= reason;
       this.tell('cancel');

@@ -78,6 +78,7 @@ export class Attachment {
       taskOf,
       records,
       setAside,
+      cancel: (jobId, reason) => this.cancel(jobId, reason),
       report: this.#report,
       recheck: () => this.#ended(),
     };

@@ -174,6 +174,14 @@ export class JobLease implements RunRecorder<Run> {
     });
   }
 
+  /** The job has gone back, or is about to. A failure is reported even once the queue is closed, since the job then goes on. */
+  willCancel(_run: Run, { reason }: { readonly reason?: unknown }): void {
+    const { cancel, core, queue } = this.context;
+    cancel(this.id, typeof reason === 'string' ? reason : undefined).catch((error) =>
+      core.events.report(error, 'store', queue),
+    );
+  }
+
   checkResult(value: unknown): void {
     reportLossInJson(this.context, this.job, 'result', value);
   }

@@ -11,6 +11,7 @@ export interface QueueContext {
   readonly records: JobRecords;
   readonly setAside: SetAside;
   taskOf(job: BullMq.Job): string;
+  cancel(jobId: string, reason: string | undefined): Promise<boolean>;
   report(error: unknown): void;
   /** Says that a hold may have lost a blocker. */
   recheck(): void;

@@ -105,6 +105,25 @@ describe.skipIf(lacksProgram('redis-server'))('a job that sleeps', () => {
     expect([(await until(job, 'failed')).failedReason, log]).toEqual(['Cancelled: enough', ['before']]);
   });
 
+  it('G8: is cancelled by the handle of the run that left it', async () => {
+    const { queue, node, until, log } = sleepers();
+    const a = await node('a');
+    const job = await until(await queue.add('nap', {}, { attempts: 3 }), 'delayed');
+    a.supervisor.getRun(`${queue.name}:${job.id}`).cancel('enough');
+    expect([(await until(job, 'failed')).failedReason, log]).toEqual(['Cancelled: enough', ['before']]);
+  });
+
+  it('G8: says so when its handle cancels it too late, after its queue has closed', async () => {
+    const { queue, node, until } = sleepers();
+    const a = await node('a');
+    const job = await until(await queue.add('nap', {}), 'delayed');
+    await a.jobs.close();
+    a.supervisor.getRun(`${queue.name}:${job.id}`).cancel('enough');
+    await eventually(() => a.errors.length > 0);
+    expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+    expect(await job.getState()).toBe('delayed');
+  });
+
   it.each(['nap', 'failing'])('G8: is cancelled at once on its way to being delayed: %s', async (task) => {
     const { queue, node, until } = sleepers();
     const [reached, cancelled] = [latch(), latch()];
