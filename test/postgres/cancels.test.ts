@@ -40,6 +40,20 @@ describe('a run that has moved with a lost lease is cancelled from its former no
   });
 });
 
+test('G8: a cancel whose reason cannot be read is carried out without it', async () => {
+  const { join, web, rows } = fleet();
+  const app = { tasks: { job: (_, ctx) => ctx.receive('never') }, unloadAfterMs: 0 };
+  const [before, front] = [await join('before', app), await web(app)];
+  const { run } = await front.dispatch('job', 1);
+  await untilState(front, run.id, 'waiting');
+  await before.shutdown();
+  await front.cancel(run.id, 'enough');
+  await rows("UPDATE $mail SET value = '{'");
+  const after = await join('after', app);
+  expect(await run.settled).toEqual({ status: 'cancelled', reason: undefined });
+  expect(after.errors.splice(0)).toMatchObject([{ code: 'STORE_CORRUPT' }]);
+});
+
 test('a run whose state the new machine lacks can be cancelled', async () => {
   const { join } = fleet();
   const app = (initial) => ({

@@ -97,7 +97,7 @@ export class Leases {
   }
 
   deliver(mail: News['mail']): void {
-    const { registry, keeper, writes, messages, batch, events } = this.parts;
+    const { registry, writes, messages, batch, events } = this.parts;
     for (const { seq, runId, kind, id, sentAt, value } of mail) {
       const run = registry.runs.get(runId);
       const lease = run && this.#byRoot.get(rootOf(run));
@@ -107,7 +107,7 @@ export class Leases {
       batch.whole(() => {
         try {
           if (kind === 'message') messages.deliver(run, value, id, sentAt);
-          else run.cancel((keeper.decode(value) as { reason?: unknown }).reason);
+          else run.cancel(this.#reasonIn(value, run));
           writes.write({ type: 'mail.delete', id: runId, seq });
         } catch (error) {
           events.report(error, 'store', run.name);
@@ -161,6 +161,16 @@ export class Leases {
         if (run.isCancelPending || (run.isDecided && run.state.is.open)) this.#forwardCancel(run);
         this.#stop(run);
       }
+    }
+  }
+
+  /** A cancel whose reason cannot be read is still a cancel (G8). */
+  #reasonIn(cancel: unknown, run: Run): unknown {
+    try {
+      return (this.parts.keeper.decode(cancel) as { reason?: unknown }).reason;
+    } catch (error) {
+      this.parts.events.report(error, 'store', run.name);
+      return undefined;
     }
   }
 
