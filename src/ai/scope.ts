@@ -1,20 +1,17 @@
 import { asJson } from '../base/json.js';
-import { activityOf, type Context, type Fiber, FiberContext, Run } from '../runtime/extension.js';
+import { activityOf, type Context, countedIn, type Fiber, FiberContext, Run } from '../runtime/extension.js';
 
 /** A handler's or a step's context, whatever messages its task takes. */
 export type AnyContext = Omit<Context, 'receive' | 'step'>;
 
 /**
  * Finds the fiber that a call belongs to: the context's own, or the step inside it whose code is calling. Replay
- * skips a finished step, so a tool that asks a model must not move the count of the calls around it.
+ * skips a finished step, so a tool that asks a model must not move the count of the calls around it. In a try that has
+ * failed, the call is refused as that try's own would be.
  */
 export function scopeOf(ctx: AnyContext): () => Fiber {
   const own = FiberContext.fiberOf(ctx as Context);
-  return () => {
-    let at = own.innermost();
-    while (at !== own && !at.opening?.step && at.enclosing) at = at.enclosing;
-    return at;
-  };
+  return () => countedIn(own, own.innermost());
 }
 
 export function signalFor(fiber: Fiber, callers: AbortSignal | undefined): AbortSignal {

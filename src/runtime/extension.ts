@@ -12,7 +12,7 @@ export type { Fiber } from '../actors/execution/fiber.js';
 export { FiberContext, STEP_RULES } from '../actors/execution/fiber-context.js';
 export { fingerprint } from '../actors/execution/fingerprint.js';
 export type { Letter } from '../actors/execution/mailbox.js';
-export { countUse } from '../actors/execution/names.js';
+export { countedIn, countUse } from '../actors/execution/names.js';
 export { escapeName, PART } from '../actors/execution/paths.js';
 export * from '../actors/execution/stateful.js';
 export { step } from '../actors/execution/step.js';

@@ -234,6 +234,28 @@ describe.each(VERSIONS)('ai $version', (sdk) => {
     expect(rig.requests).toHaveLength(7);
   });
 
+  test("code that goes on after its step's try has failed asks no model beside the next try", async () => {
+    const found = latch();
+    const tools = { a: toolOf(() => 'A') };
+    const all = vi.fn(({ attempt }, ctx, settings) =>
+      Promise.all([
+        ctx.step('find', () => found.promise).then(() => LOOPS.generateText(sdk.ai, settings)),
+        attempt < 2 && Promise.reject(new Error('again')),
+      ]),
+    );
+    const handler = (ctx, settingsOf) => {
+      const settings = settingsOf(ctx);
+      return ctx.step('all', (step) => all(step, ctx, settings), { retry: { attempts: 2, baseMs: 1 } });
+    };
+    const rig = await agentRig(sdk, { handler, tools, answer: callThenSay(call('1', 'a')) });
+    const run = await rig.begin('agent');
+    await rig.clock.advance(10);
+    expect(all).toHaveBeenCalledTimes(2);
+    found.open();
+    expect(await run.settled).toEqual({ status: 'completed', value: ['Done: A', false] });
+    expect([rig.requests.length, tools.a.execute.mock.calls.length]).toEqual([2, 1]);
+  });
+
   test('of two parallel calls, the one that was cut short does not take the record of the other', async () => {
     let execution = 0;
     const rig = await agentRig(sdk, {
