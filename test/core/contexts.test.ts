@@ -356,6 +356,19 @@ describe('a call on an outer context from inside a step', () => {
       },
     );
 
+    test('G15: the next try gets the messages that it has received, while it waits for another', async () => {
+      const job = jobOf(0, async (ctx) =>
+        [await ctx.receive('go'), await ctx.receive('go')].map(({ n }) => n),
+      );
+      const { begin, clock } = await started({ tasks: { job } });
+      const run = await begin('job');
+      await run.send({ type: 'go', n: 1 });
+      await clock.advance(200);
+      expect(run.status().state).toBe('waiting');
+      await run.send({ type: 'go', n: 2 });
+      expect(await run.settled).toEqual({ status: 'completed', value: [[1, 2], false] });
+    });
+
     test('a call that the next try has made first is joined', async () => {
       const work = vi.fn((_, ctx) => ctx.sleep(50));
       const delays = [60, 40, 0];

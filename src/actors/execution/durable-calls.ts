@@ -30,7 +30,8 @@ export function receive(fiber: Fiber, pattern: Pattern, timeoutMs = Infinity): P
   const path = countedPath(fiber, caller, key);
   const pending = fiber.rejoin<Message | undefined>(path, caller);
   if (pending) return pending;
-  if (Replay.of(fiber.execution).waits.isReceiving(key)) {
+  // A step's next try replays its receives while the last try's latest is still open.
+  if (owner.log.get(path)?.status !== 'completed' && Replay.of(fiber.execution).waits.isReceiving(key)) {
     const remedy =
       'One that lost a race stays open, and would swallow a message. To race, give one receive several types or a timeoutMs.';
     throw new HoldfastError('INVALID_STATE', `A ${subject} with the same match is still open. ${remedy}`);
