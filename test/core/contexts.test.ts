@@ -318,6 +318,73 @@ describe('a call on an outer context from inside a step', () => {
     expect(write).toHaveBeenCalledTimes(1);
   });
 
+  describe('with tags of its own, that the next try of a tagged step joins', () => {
+    const again = () => Promise.reject(new Error('again'));
+    /** The second try begins after 10 ms, and joins after `joinMs` more. */
+    const tries = (ctx, slow, joinMs = 0) => {
+      const join = () => ctx.step('slow', slow, { tags: ['api'] });
+      const all = (step) =>
+        step.attempt < 2 ? Promise.all([join(), again()]) : step.sleep(joinMs).then(join);
+      return ctx.step('all', all, { tags: ['db'], retry: { attempts: 2, baseMs: 10, jitter: 0 } });
+    };
+
+    test.for([0, 100])('begins under a drain that waits for that try, joined after %d ms', async (joinMs) => {
+      const slow = vi.fn();
+      const { supervisor, begin, clock } = await started({
+        limits: { api: { concurrency: 1 } },
+        tasks: {
+          job: (_, ctx) => tries(ctx, slow, joinMs),
+          other: { tags: ['api'], handler: (_, ctx) => ctx.sleep(50) },
+        },
+      });
+      await begin('other');
+      await begin('job');
+      await clock.advance(20);
+      const confirmed = watch(supervisor.pause({ mode: 'drain', scope: { tag: 'db' } }).confirmed());
+      await clock.advance(200);
+      expect(slow).toHaveBeenCalledTimes(1);
+      expect(confirmed.state).toBe('resolved');
+    });
+
+    test('G1: does not begin under a drain that has found that try suspended', async () => {
+      const slow = vi.fn();
+      const all = (ctx, step) =>
+        step.attempt < 2
+          ? Promise.all([ctx.step('slow', slow, { tags: ['api'] }), again()])
+          : step.sleepFor('nap', 1000);
+      const retry = { attempts: 2, baseMs: 10, jitter: 0 };
+      const { supervisor, begin, clock } = await started({
+        limits: { api: { concurrency: 1 } },
+        tasks: {
+          job: (_, ctx) => ctx.step('all', (step) => all(ctx, step), { tags: ['db'], retry }),
+          other: { tags: ['api'], handler: (_, ctx) => ctx.sleep(50) },
+        },
+      });
+      await begin('other');
+      await begin('job');
+      await clock.advance(20);
+      await supervisor.pause({ mode: 'drain', scope: { tag: 'db' } }).confirmed();
+      await clock.advance(200);
+      expect(slow).not.toHaveBeenCalled();
+    });
+
+    test('lets that try park with it, while the rest of the run goes on', async () => {
+      const [query, end] = [latch(), latch()];
+      const slow = (step) => query.promise.then(step.checkpoint);
+      const job = (_, ctx) => Promise.all([tries(ctx, slow), ctx.step('beside', () => end.promise)]);
+      const { supervisor, begin, clock } = await started({ tasks: { job } });
+      await begin('job');
+      await clock.advance(20);
+      const confirmed = watch(supervisor.pause({ scope: { tag: 'db' } }).confirmed());
+      await clock.advance(10);
+      expect(confirmed.state).toBe('pending');
+      query.open();
+      await clock.advance(10);
+      end.open();
+      expect(confirmed.state).toBe('resolved');
+    });
+  });
+
   describe('from code that goes on after its try has failed', () => {
     const again = () => Promise.reject(new Error('again'));
     const retry = { attempts: 3, baseMs: 10, jitter: 0 };

@@ -110,7 +110,8 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
   stirred(): void {
     this.#stirredInEpoch = this.owner.host.pacer.epoch;
     this.watchForQuiet();
-    this.enclosing?.stirred();
+    // A later try than `enclosing` may wait for it.
+    (this.call.caller.tagged ?? this.enclosing)?.stirred();
   }
 
   /** Under a `whilePaused` body, keeps for afterwards what would run its code (G9). Returns whether it did. */

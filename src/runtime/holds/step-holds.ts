@@ -29,7 +29,7 @@ export class StepHolds {
     const isAwaited = (hold: StandingHold) =>
       blocks(state, 'drain') ||
       this.parts.holdIndex.covers(hold, owner as Activity) ||
-      (enclosing?.state.is.open === true && this.#over(enclosing).includes(hold));
+      this.#waitsForTryOf(enclosing, hold);
     return this.#over(step).find((hold) => hold.mode !== 'drain' || !isAwaited(hold));
   }
 
@@ -62,6 +62,17 @@ export class StepHolds {
 
   released(hold: StandingHold): void {
     for (const step of this.#under(hold)) step.released();
+  }
+
+  /** A step on an outer context may outlive the try that made it, and a later try joins it. */
+  #waitsForTryOf(step: TaggedStep | undefined, hold: StandingHold): boolean {
+    if (!step || !this.#over(step).includes(hold)) return false;
+    if (!step.state.isFinal) return step.state.is.open === true;
+    const isLaterTry = ({ owner, call }: TaggedStep) => owner === step.owner && call.path === step.call.path;
+    return (
+      this.#under(hold).some((each) => isLaterTry(each) && blocks(each.state, 'drain')) ||
+      this.#waitsForTryOf(step.enclosing, hold)
+    );
   }
 
   #under({ reach }: StandingHold): TaggedStep[] {
