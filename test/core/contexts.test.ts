@@ -318,6 +318,45 @@ describe('a call on an outer context from inside a step', () => {
     expect(write).toHaveBeenCalledTimes(1);
   });
 
+  describe('G17: beside a step around it that has given back their place', () => {
+    const tags = ['db'];
+    const limits = { db: { concurrency: 1 } };
+    const fail = (step) => step.sleep(5).then(() => Promise.reject(new Error('no')));
+    const resting = (ctx, query, options?) => {
+      const all = () => Promise.all([ctx.step('query', query, { tags, ...options }), ctx.step('fail', fail)]);
+      return ctx.step('tx', (tx) => ctx.step('all', all).catch(() => tx.sleepFor('nap', 1000)), { tags });
+    };
+    const unwinding = (ctx, query) => {
+      const tx = () => ctx.sleepFor('nap', 50).then(() => ctx.step('query', query, { tags }));
+      const all = (step) => Promise.all([step.step('tx', tx, { tags }), step.step('fail', fail)]);
+      return ctx.step('all', all).catch(() => {});
+    };
+
+    test.for(Object.entries({ resting, unwinding }))('has a place of its own: %s', async ([, job]) => {
+      const end = latch();
+      const query = vi.fn(() => end.promise);
+      const { begin, clock } = await started({ limits, tasks: { job: (_, ctx) => job(ctx, query) } });
+      const runs = [await begin('job'), await begin('job')];
+      await clock.advance(100);
+      expect(query).toHaveBeenCalledTimes(1);
+      end.open();
+      await clock.advance(3000);
+      expect(query).toHaveBeenCalledTimes(2);
+      expect(runs.map((run) => run.status().state)).toEqual(['completed', 'completed']);
+    });
+
+    test('lets that step have it again, to unwind', async () => {
+      const undo = vi.fn();
+      const query = (ctx, { signal }) => untilAborted(signal).then(() => ctx.step('undo', undo));
+      const job = (_, ctx) => resting(ctx, (step) => query(ctx, step), { timeoutMs: 50 });
+      const { begin, clock } = await started({ limits, tasks: { job } });
+      const run = await begin('job');
+      await clock.advance(3000);
+      expect(undo).toHaveBeenCalledTimes(1);
+      expect(run.status().state).toBe('completed');
+    });
+  });
+
   describe('with tags of its own, that the next try of a tagged step joins', () => {
     const again = () => Promise.reject(new Error('again'));
     /** The second try begins after 10 ms, and joins after `joinMs` more. */

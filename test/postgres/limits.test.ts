@@ -61,6 +61,28 @@ describe("G17: a limit is the fleet's", () => {
     expect(began).toEqual(['first', 'second', 'third']);
   });
 
+  test('and a step keeps the place that it shared with a step that it has outlived', async () => {
+    const { join, rows } = fleet();
+    const [isQuerying, hasFailed, end, began] = [latch(), latch(), latch(), []];
+    const tags = ['db'];
+    const query = () => [isQuerying.open(), end.promise][1];
+    const fail = () => isQuerying.promise.then(() => Promise.reject(new Error('no')));
+    const all = (ctx) => Promise.all([ctx.step('query', query, { tags }), fail()]);
+    const job = (_, ctx) =>
+      ctx.step('all', () => all(ctx), { tags }).catch(() => [hasFailed.open(), end.promise][1]);
+    const limits = { db: { concurrency: 1 } };
+    const a = await join('a', { limits, tasks: { job } });
+    const b = await join('b', { limits, tasks: { other: { tags, handler: () => began.push('other') } } });
+    const first = a.run('job');
+    await hasFailed.promise;
+    const second = b.run('other');
+    await eventually(() => b.status().limits[0]?.waiting === 1);
+    for (let round = 0; round < 20; round++) await rows('SELECT 1');
+    expect(began).toEqual([]);
+    end.open();
+    await Promise.all([first, second]);
+  });
+
   test('and a place goes back when the run that was granted it finds no slot and leaves the node', async () => {
     const { join, rows } = fleet();
     const [wake, isAwake, end] = [latch(), latch(), latch()];

@@ -43,6 +43,7 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
   /** It is queued for a slot of its run's as well. */
   needsSlot = false;
   fiber: Fiber | undefined;
+  hasPlaces = false;
   hasInnerSteps = false;
   readonly enclosing: TaggedStep | undefined;
   /** Its own tags, and those of the steps around it. A hold on any of them covers it. */

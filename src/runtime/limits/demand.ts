@@ -20,10 +20,15 @@ export function tagsOf(entrant: Entrant): readonly string[] {
   return entrant instanceof TaggedStep ? entrant.tags : tagsOfRun(entrant);
 }
 
-/** The tags that it needs a place under. A step uses the places of its run, and of the open steps around it. */
+/** The tags that it needs a place under. A step uses the places of its run, and of the steps around it. */
 export function placesOf(entrant: Entrant): readonly string[] {
   if (!(entrant instanceof TaggedStep)) return tagsOfRun(entrant);
   const shared = [...tagsOfRun(entrant.owner as Activity)];
-  for (let at = entrant.enclosing; at; at = at.enclosing) if (!at.state.isFinal) shared.push(...at.tags);
+  for (let at = entrant.enclosing; at; at = at.enclosing) if (lends(at, entrant)) shared.push(...at.tags);
   return entrant.tags.filter((tag) => !shared.includes(tag));
+}
+
+/** One that rests has no place to lend, but takes its places again before a step inside it goes on. */
+function lends(around: TaggedStep, inner: TaggedStep): boolean {
+  return around.hasPlaces || (!around.state.is.flowing && !inner.state.is.executing);
 }

@@ -51,18 +51,12 @@ export class StepGate {
   }
 
   moved(step: TaggedStep, from: StepState): void {
-    const { limits } = this.parts;
     const owner = step.owner as Activity;
     const { is, isFinal } = step.state;
     const steps = this.#byOwner.get(owner) ?? new Steps();
     this.#byOwner.set(owner, steps);
     if (from.is.ready) this.#dequeue(step, steps, from);
-    if (is.executing && !steps.placed.has(step)) {
-      steps.placed.add(step);
-      limits.take(step);
-    }
-    if (!is.executing && !is.unwinding && steps.placed.delete(step)) limits.giveBack(step);
-    if (isFinal && step.hasInnerSteps) this.#leavePlaces(step, steps);
+    this.#syncPlaces(step, steps, from);
     if (is.ready) this.#enqueue(step, steps);
     if (isFinal) steps.all.delete(step);
     else steps.all.add(step);
@@ -112,14 +106,27 @@ export class StepGate {
     if (step.state.is.ready) this.blocking.block(step, steps.blocked);
   }
 
-  /** Steps on an outer context may outlive it, and need places of their own for the tags that they shared. */
-  #leavePlaces(ended: TaggedStep, { placed }: Steps): void {
+  #syncPlaces(step: TaggedStep, { placed }: Steps, from: StepState): void {
     const { limits } = this.parts;
-    for (const step of placed) {
-      if (!step.isInside(ended)) continue;
-      limits.giveBack(step);
+    const { is, isFinal } = step.state;
+    const hadPlaces = step.hasPlaces;
+    step.hasPlaces = is.executing === true || (is.unwinding === true && hadPlaces);
+    if (step.hasPlaces && !hadPlaces) {
+      placed.add(step);
       limits.take(step);
     }
+    const hasLeft = !step.hasPlaces && placed.delete(step);
+    if (hasLeft) limits.giveBack(step);
+    // Steps on an outer context may go on without it, and need places of their own for the tags that they shared.
+    if ((hasLeft || isFinal) && step.hasInnerSteps)
+      for (const inner of placed) if (inner.isInside(step)) this.#recount(inner);
+    // It keeps its places while it waits now, so it must have none that a step around it needs to go on.
+    if (is.unwinding && from.is.executing && step.enclosing) this.#recount(step);
+  }
+
+  #recount(step: TaggedStep): void {
+    this.parts.limits.giveBack(step);
+    this.parts.limits.take(step);
   }
 
   #enqueue(step: TaggedStep, steps: Steps): void {
