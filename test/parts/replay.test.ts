@@ -29,14 +29,16 @@ function rig(sink = undefined) {
   const fiber = (fields = {}) => ({
     execution,
     epoch: '1',
-    addCall() {},
     failedCaller() {},
-    hasCall: (call) => !ended.includes(call),
-    removeCall(call) {
-      if (ended.includes(call)) return false;
-      ended.push(call);
-      replay.stir();
-      return true;
+    calls: {
+      add() {},
+      has: (call) => !ended.includes(call),
+      remove(call) {
+        if (ended.includes(call)) return false;
+        ended.push(call);
+        replay.stir();
+        return true;
+      },
     },
     syncCountdown() {},
     ...fields,

@@ -65,11 +65,11 @@ export class Call<Value = unknown> {
     });
     this.origin = fiber.failedCaller() ?? caller;
     this.#returnsBefore = fiber.execution.returns;
-    fiber.addCall(this);
+    fiber.calls.add(this);
   }
 
   get isPending(): boolean {
-    return this.fiber.hasCall(this);
+    return this.fiber.calls.has(this);
   }
 
   /** Asked at its fiber's end. A call that lost a race was awaited, and another has returned since it was made. */
@@ -129,14 +129,99 @@ export class Call<Value = unknown> {
   }
 
   resolve(value: unknown): void {
-    if (this.fiber.removeCall(this)) this.#resolve(value as never);
+    if (this.fiber.calls.remove(this)) this.#resolve(value as never);
   }
 
   reject(error: unknown): void {
     if (this.fiber.stop && this.isPending && this.caller.tagged?.remembers(() => this.reject(error))) return;
-    if (!this.fiber.removeCall(this)) return;
+    if (!this.fiber.calls.remove(this)) return;
     if (this.fiber.stop) this.fiber.hasSeenStop = this.caller.hasSeenStop = true;
     void quietly(this.promise);
     this.#reject(error);
+  }
+}
+
+/** One fiber's pending calls. A call on an outer context is that fiber's own, and is awaited by a step inside it. */
+export class Calls {
+  /** Those on its context. */
+  readonly own = new Set<Call>();
+  /** Those that its code waits for. It is busy while there are none. */
+  readonly awaited = new Set<Call>();
+  /** Its recorded calls that another try of a step may join, by path. */
+  #leftOver: Map<string | undefined, Call> | undefined;
+
+  constructor(private readonly fiber: Fiber) {}
+
+  has(call: Call): boolean {
+    return this.own.has(call);
+  }
+
+  add(call: Call): void {
+    this.own.add(call);
+    this.fiber.execution.recount(undefined, call.kind);
+    call.caller.calls.#await(call);
+  }
+
+  remove(call: Call): boolean {
+    if (!this.own.delete(call)) return false;
+    this.#leftOver?.delete(call.path);
+    call.caller.calls.#stopAwaiting(call);
+    this.fiber.execution.returnFrom(call);
+    call.onEnd?.();
+    return true;
+  }
+
+  /** Gives a recorded call its path. While code of a failed try goes on, either try may reach it first. */
+  name(call: Call, path: string): void {
+    call.path = path;
+    if (this.fiber.execution.failedTries) this.#leave(call);
+  }
+
+  /** A step's next try joins a call that its last try left pending, or the work would be done twice at once. */
+  rejoin<Value>(path: string, caller: Fiber): Promise<Value> | undefined {
+    const call = this.#leftOver?.get(path);
+    if (!call || this.fiber.failedCaller()) return call?.promise as Promise<Value> | undefined;
+    caller.calls.#takeOver(call);
+    caller.syncCountdown();
+    caller.tagged?.stirred();
+    return call.promise as Promise<Value>;
+  }
+
+  /** Its calls on an outer context outlive it, and become the outer's. Returns whether there were any. */
+  handOver(): boolean {
+    let hasOuterCalls = false;
+    for (const call of this.awaited) {
+      if (call.fiber === this.fiber) continue;
+      const outer = call.fiber.calls;
+      outer.#takeOver(call);
+      if (call.path !== undefined) outer.#leave(call);
+      hasOuterCalls = true;
+    }
+    return hasOuterCalls;
+  }
+
+  #leave(call: Call): void {
+    this.#leftOver ??= new Map();
+    this.#leftOver.set(call.path, call);
+  }
+
+  #takeOver(call: Call): void {
+    call.caller.calls.#stopAwaiting(call);
+    call.caller = this.fiber;
+    this.#await(call);
+  }
+
+  #await(call: Call): void {
+    if (this.awaited.add(call).size === 1) this.fiber.execution.addBusy(-1);
+  }
+
+  #stopAwaiting(call: Call): void {
+    const { fiber } = this;
+    this.awaited.delete(call);
+    fiber.tagged?.stirred();
+    fiber.syncCountdown();
+    if (this.awaited.size > 0) return;
+    fiber.execution.addBusy(1);
+    fiber.busySince = fiber.execution.owner.host.time.monotonic();
   }
 }

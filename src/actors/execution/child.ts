@@ -29,10 +29,10 @@ export function runChild<Output>(
     throw new HoldfastError('INVALID_STATE', message);
   }
   const path = pathOf(fiber, caller, task, input, options?.name);
-  const pending = fiber.rejoin<Output>(path, caller);
+  const pending = fiber.calls.rejoin<Output>(path, caller);
   if (pending) return pending;
   const call = new Call<Output>(fiber, `the child run "${task}"`, caller);
-  fiber.name(call, path);
+  fiber.calls.name(call, path);
   onCall?.(call);
   const context = captureContext();
   const replay = Replay.of(execution);

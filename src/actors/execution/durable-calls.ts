@@ -15,7 +15,8 @@ export function sleepUntil(fiber: Fiber, name: string, dueAt: number): Promise<v
   const caller = fiber.innermost();
   const path = namedPath(fiber, caller, 'sleep', name);
   return (
-    fiber.rejoin(path, caller) ?? waitDurably(new Call(fiber, `the sleep "${name}"`, caller), path, dueAt)
+    fiber.calls.rejoin(path, caller) ??
+    waitDurably(new Call(fiber, `the sleep "${name}"`, caller), path, dueAt)
   );
 }
 
@@ -28,7 +29,7 @@ export function receive(fiber: Fiber, pattern: Pattern, timeoutMs = Infinity): P
   const subject = `receive of ${types.map(show).join(' or ')}`;
   const caller = fiber.innermost();
   const path = countedPath(fiber, caller, key);
-  const pending = fiber.rejoin<Message | undefined>(path, caller);
+  const pending = fiber.calls.rejoin<Message | undefined>(path, caller);
   if (pending) return pending;
   // A step's next try replays its receives while the last try's latest is still open.
   if (owner.log.get(path)?.status !== 'completed' && Replay.of(fiber.execution).waits.isReceiving(key)) {
@@ -55,7 +56,7 @@ function waitDurably<Value>(
   const { log, host, isCancelPending } = execution.owner;
   const replay = Replay.of(execution);
   const entry = log.get(path);
-  call.fiber.name(call, path);
+  call.fiber.calls.name(call, path);
   if (call.rejectIfStopped() || replay.answer(call, entry)) return call.promise;
   if (isCancelPending) call.waitFor('durable');
   else {

@@ -3,7 +3,7 @@ import { isThenable } from '../../base/check.js';
 import type { Countdown } from '../../base/clock.js';
 import type { Result } from '../../base/vocabulary.js';
 import { type AbortReason, ALREADY_ENDED, ended, Stopped } from './abort-reason.js';
-import type { Call, CallKind } from './call.js';
+import { type Call, type CallKind, Calls } from './call.js';
 import type { Execution } from './execution.js';
 import { Scope } from './scope.js';
 import type { TaggedStep } from './tagged-step.js';
@@ -55,10 +55,7 @@ export class Fiber {
   /** The tries of the steps around it. */
   readonly #tries: string;
   readonly #scope: Scope<Fiber>;
-  #calls: Set<Call> | undefined;
-  #awaited: Set<Call> | undefined;
-  /** Its recorded calls that another try of a step may join, by path. */
-  #leftOver: Map<string | undefined, Call> | undefined;
+  #calls: Calls | undefined;
   #branches: Set<Fiber> | undefined;
   #controller: AbortController | undefined;
   /** A copy, since an `AsyncLocalStorage.run` before the fiber's first `await` writes to `context` while it lasts. */
@@ -94,6 +91,12 @@ export class Fiber {
   get tagged(): TaggedStep | undefined {
     if (!this.execution.hasTaggedSteps) return undefined;
     return this.opening?.step?.tagged ?? this.opening?.call.caller.tagged ?? this.#tagged;
+  }
+
+  /** Made at its first call. */
+  get calls(): Calls {
+    this.#calls ??= new Calls(this);
+    return this.#calls;
   }
 
   get attempt(): number {
@@ -149,13 +152,13 @@ export class Fiber {
     onUnwound: () => void,
   ): void {
     const end = (result: Result) => {
-      const isUnwound = !this.#calls?.size && !this.#branches?.size;
+      const isUnwound = !this.#calls?.own.size && !this.#branches?.size;
       if (!isUnwound && !this.stop && result.status === 'completed')
-        this.execution.reportStrays(this.#calls ?? []);
+        this.execution.reportStrays(this.#calls?.own ?? []);
       this.stop ??= isUnwound ? ALREADY_ENDED : ended();
       this.#scope.fiber = undefined;
       this.execution.setCountdown(this, undefined);
-      if (this.#awaited?.size) this.#handOverCalls(result);
+      if (this.#calls?.handOver()) this.#outlived(result);
       onEnd(result, isUnwound);
       if (isUnwound) onUnwound();
       else this.#unwindThen(onUnwound);
@@ -208,19 +211,19 @@ export class Fiber {
     this.stop ??= ended();
     this.execution.setCountdown(this, undefined);
     for (const branch of this.#branches ?? []) branch.abandon();
-    for (const call of this.#calls ?? []) this.removeCall(call);
+    for (const call of this.#calls?.own ?? []) this.calls.remove(call);
   }
 
   /** The innermost fiber that runs code, or failing that the innermost one. */
   busiest(): Fiber {
     const inner = [...(this.#branches ?? [])].map((branch) => branch.busiest());
-    return inner.find((fiber) => !fiber.#awaited?.size) ?? inner[0] ?? this;
+    return inner.find((fiber) => !fiber.#calls?.awaited.size) ?? inner[0] ?? this;
   }
 
   /** Whether it runs no code, nor any fiber that it waits for, and all their calls are of these kinds. */
   awaitsOnly(accepts: (kind: CallKind) => boolean): boolean {
-    if (!this.#scope.fiber || !this.#awaited?.size) return false;
-    for (const { kind, opened } of this.#awaited) {
+    if (!this.#scope.fiber || !this.#calls?.awaited.size) return false;
+    for (const { kind, opened } of this.#calls.awaited) {
       if (!(kind === 'branch' ? opened?.awaitsOnly(accepts) : accepts(kind))) return false;
     }
     return true;
@@ -229,92 +232,25 @@ export class Fiber {
   /** A deadline does not count a wait for something outside. */
   syncCountdown(): void {
     if (!this.countdown) return;
-    let isWaiting = Boolean(this.#awaited?.size);
-    for (const { kind } of this.#awaited ?? []) {
+    let isWaiting = Boolean(this.#calls?.awaited.size);
+    for (const { kind } of this.#calls?.awaited ?? []) {
       isWaiting = kind === 'wait' || kind === 'durable';
       if (!isWaiting) break;
     }
     this.countdown.runIf(this.execution.spendsDeadline && !isWaiting);
   }
 
-  hasCall(call: Call): boolean {
-    return this.#calls?.has(call) === true;
-  }
-
-  addCall(call: Call): void {
-    this.#calls ??= new Set();
-    this.#calls.add(call);
-    this.execution.recount(undefined, call.kind);
-    call.caller.#await(call);
-  }
-
-  removeCall(call: Call): boolean {
-    if (!this.#calls?.delete(call)) return false;
-    this.#leftOver?.delete(call.path);
-    call.caller.#stopAwaiting(call);
-    this.execution.returnFrom(call);
-    call.onEnd?.();
-    return true;
-  }
-
-  /** A step's next try joins a call that its last try left pending, or the work would be done twice at once. */
-  rejoin<Value>(path: string, caller: Fiber): Promise<Value> | undefined {
-    const call = this.#leftOver?.get(path);
-    if (!call || this.failedCaller()) return call?.promise as Promise<Value> | undefined;
-    caller.#takeOver(call);
-    caller.syncCountdown();
-    caller.tagged?.stirred();
-    return call.promise as Promise<Value>;
-  }
-
-  /** Gives a recorded call its path. While code of a failed try goes on, either try may reach it first. */
-  name(call: Call, path: string): void {
-    call.path = path;
-    if (this.execution.failedTries) this.#leave(call);
-  }
-
-  #leave(call: Call): void {
-    this.#leftOver ??= new Map();
-    this.#leftOver.set(call.path, call);
-  }
-
-  #await(call: Call): void {
-    this.#awaited ??= new Set();
-    if (this.#awaited.add(call).size === 1) this.execution.addBusy(-1);
-  }
-
-  #stopAwaiting(call: Call): void {
-    this.#awaited?.delete(call);
-    this.tagged?.stirred();
-    this.syncCountdown();
-    if (this.#awaited?.size) return;
-    this.execution.addBusy(1);
-    this.busySince = this.execution.owner.host.time.monotonic();
-  }
-
-  /** Its calls on an outer context outlive it, and become the outer's. */
-  #handOverCalls(result: Result): void {
+  /** The code that awaits its calls on an outer context goes on, and another try may make them again. */
+  #outlived(result: Result): void {
     const retained = this.opening?.step?.retained;
-    const hasFailed = result.status === 'failed' || this.abortReason !== undefined;
-    for (const call of this.#awaited ?? []) {
-      if (call.fiber === this) continue;
-      call.fiber.#takeOver(call);
-      if (call.path !== undefined) call.fiber.#leave(call);
-      if (!retained || !hasFailed) continue;
-      this.#scope.failed = this;
-      this.execution.failedTries = (this.execution.failedTries ?? new WeakSet()).add(retained);
-    }
-  }
-
-  #takeOver(call: Call): void {
-    call.caller.#stopAwaiting(call);
-    call.caller = this;
-    this.#await(call);
+    if (!retained || (result.status !== 'failed' && !this.abortReason)) return;
+    this.#scope.failed = this;
+    this.execution.failedTries = (this.execution.failedTries ?? new WeakSet()).add(retained);
   }
 
   #stopCalls(reason: AbortReason): void {
     for (const branch of this.#branches ?? []) branch.fire(reason);
-    for (const call of this.#calls ?? []) if (call.kind !== 'branch') call.reject(reason.error);
+    for (const call of this.#calls?.own ?? []) if (call.kind !== 'branch') call.reject(reason.error);
   }
 
   /** Code that awaited the abandoned calls runs on their rejection, so it gets its turn before the close. */

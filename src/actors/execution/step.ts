@@ -26,10 +26,10 @@ export function step<Value>(
 ): Promise<Value> {
   const caller = fiber.innermost();
   const path = namedPath(fiber, caller, 'step', name);
-  const pending = fiber.rejoin<Value>(path, caller);
+  const pending = fiber.calls.rejoin<Value>(path, caller);
   if (pending) return pending;
   const call = new Call<Value>(fiber, `the step "${name}"`, caller);
-  fiber.name(call, path);
+  fiber.calls.name(call, path);
   const entry = fiber.execution.owner.log.get(path);
   if (!call.rejectIfStopped() && !Replay.of(fiber.execution).answer(call, entry)) {
     new Step(call, name, path, body, options).begin(entry);
