@@ -67,25 +67,28 @@ export class Calls {
     const { actor, logic, scope } = member;
     const { input } = actor.getSnapshot();
     const controller = new AbortController();
+    // A hold or the pacer may put off its beginning. Under XState its signal has never fired by then.
+    let isStopped = false;
+    let stop = () => {
+      isStopped = true;
+    };
     const promise = step(this.root, name, async ({ signal }) => {
       signal.addEventListener('abort', () => controller.abort(signal.reason));
       member.arrival = undefined;
       try {
         const { self, system, emit } = scope;
-        return await (logic.config as (args: object) => unknown)({
-          input,
-          self,
-          system,
-          emit,
-          signal: controller.signal,
-        });
+        const create = logic.config as (args: object) => unknown;
+        const work = create({ input, self, system, emit, signal: controller.signal });
+        stop = () => controller.abort();
+        if (isStopped) stop();
+        return await work;
       } finally {
         // Under a hold its result waits, and must keep its place among the messages.
         member.arrival = this.#now();
         if (!signal.aborted && !controller.signal.aborted) this.listener.marked();
       }
     });
-    return { promise, stop: () => controller.abort(), arrival: () => member.arrival ?? this.#now() };
+    return { promise, stop: () => stop(), arrival: () => member.arrival ?? this.#now() };
   }
 
   #child({ actor, logic }: Member, name: string, path: string) {

@@ -161,6 +161,8 @@ export class MachineRun implements Surroundings, Attentive {
         follow(tree.root);
         if (tree.root.actor.getSnapshot().status !== 'error') tree.root.actor.start();
       });
+      // The pacer may have put off its promises, which begin before any event is taken.
+      this.#isBehind = this.#core.pacer.isDue();
       return;
     }
     const working = tree.restore(machine, id, state);

@@ -1,6 +1,15 @@
 import { fromTask, machineTask } from 'holdfast/machine';
 import { describe, expect, it } from 'vitest';
-import { assign, createMachine, fromCallback, fromObservable, fromPromise, sendTo, setup } from 'xstate';
+import {
+  assign,
+  createMachine,
+  fromCallback,
+  fromObservable,
+  fromPromise,
+  sendTo,
+  setup,
+  spawnChild,
+} from 'xstate';
 import { latch, started, watch } from '../support/harness.js';
 
 const MODES = ['drain', 'park', 'abort'];
@@ -166,6 +175,45 @@ describe.each(MODES)('under a %s hold (G16)', (mode) => {
 });
 
 describe('a promise actor', () => {
+  it('begins before the next event is taken, also on a busy event loop (G16)', async () => {
+    // More than the test clock lets begin in one turn of the event loop.
+    const count = 4200;
+    let begun = 0;
+    const machine = setup({ actors: { audit: fromPromise(async () => begun++) } }).createMachine({
+      entry: Array(count).fill(spawnChild('audit')),
+      initial: 'open',
+      states: { open: { on: { CLOSE: 'closed' } }, closed: { type: 'final' } },
+      output: () => begun,
+    });
+    const { begin, clock } = await started({ tasks: { machine: machineTask(machine) } });
+    const run = await begin('machine', undefined, { delayMs: 1 });
+    await run.send({ type: 'CLOSE' });
+    await clock.advance(1);
+    expect(await run.settled).toEqual({ status: 'completed', value: count });
+  });
+
+  it('hears its signal fire if its state was left while a hold kept it from beginning (G10)', async () => {
+    const poll = ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', resolve));
+    const online = fromCallback(({ sendBack }) => sendBack({ type: 'ONLINE' }));
+    const { supervisor, run, flush, send } = await running(
+      createMachine({
+        initial: 'idle',
+        states: {
+          idle: { on: { CONNECT: { target: 'connecting', actions: () => void supervisor.pause() } } },
+          connecting: { invoke: [{ src: fromPromise(poll) }, { src: online }], on: { ONLINE: 'connected' } },
+          connected: { on: { CLOSE: 'closed' } },
+          closed: { type: 'final' },
+        },
+      }),
+    );
+    await send('CONNECT');
+    await supervisor.resume();
+    await flush();
+    await send('CLOSE');
+    await flush();
+    expect(run.status().state).toBe('completed');
+  });
+
   it.each(['drain', 'park'])(
     'finishes under %s, and its result keeps its place among the events',
     async (mode) => {
