@@ -73,6 +73,18 @@ describe('a schedule', () => {
     });
   });
 
+  test("catches up 'all' the ticks of a hold that comes while it is catching up", async () => {
+    const { supervisor, clock, hours } = await hourly({ catchUp: 'all' }, { takesMs: MINUTE });
+    for (let holds = 0; holds < 2; holds++) {
+      const hold = supervisor.pause();
+      await clock.advance(2 * HOUR);
+      await hold.release();
+      await clock.advance(MINUTE / 2);
+    }
+    await clock.advance(HOUR);
+    expect(hours).toEqual([1, 2, 3, 4, 5]);
+  });
+
   test('catches up the tick of the very moment of release', async () => {
     const { supervisor, clock, hours } = await hourly();
     const hold = supervisor.pause();

@@ -97,7 +97,24 @@ export class Ticker {
     if (answer === 'later' || answer === 'queue-full')
       await this.#missUntil((done) => this.parts.time.after(TRY_AGAIN_MS, done, 'background'));
     else if (answer === 'paused') this.#missedUntil = this.parts.time.now();
-    else if (typeof answer === 'object') await this.#until((done) => void answer.onSettled(done));
+    else if (typeof answer === 'object') await this.#untilSettled(answer);
+  }
+
+  /** A tick that comes under a hold meanwhile is missed like any other. */
+  async #untilSettled(run: Run): Promise<void> {
+    const { time, calendar } = this.parts;
+    let cancel: (() => void) | undefined;
+    const watch = () => {
+      cancel = calendar.at(this.config.ticks.after(time.now()), () => {
+        if (this.#isHeld) this.#missedUntil = time.now();
+        watch();
+      });
+    };
+    await this.#until((done) => {
+      watch();
+      run.onSettled(done);
+      return () => cancel?.();
+    });
   }
 
   #firstToCatchUp(due: number): number {
