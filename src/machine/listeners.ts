@@ -1,4 +1,4 @@
-import type { AnyEventObject, Snapshot } from 'xstate';
+import type { AnyActorScope, AnyEventObject, Snapshot } from 'xstate';
 import { STOP } from './kinds.js';
 import type { Member } from './member.js';
 
@@ -12,6 +12,8 @@ const isRunning = (status: Status | undefined) => status === 'running' || status
  */
 export class Listeners {
   readonly #statuses = new Map<Member, Status>();
+  /** What each one's latest start sends its events through. */
+  readonly #systems = new WeakMap<Member, AnyActorScope['system']>();
 
   constructor(private readonly report: (error: unknown) => void) {}
 
@@ -29,7 +31,10 @@ export class Listeners {
 
   /** It counts as running only afterwards, since until then it has no clean-up for a stop to call. */
   start(member: Member, status: Status = 'running'): void {
-    member.logic.start?.(member.actor.getSnapshot(), member.scope);
+    const { logic, actor, scope } = member;
+    const system = Object.create(scope.system);
+    this.#systems.set(member, system);
+    logic.start?.(actor.getSnapshot(), { ...scope, system });
     this.#statuses.set(member, status);
   }
 
@@ -84,11 +89,14 @@ export class Listeners {
   }
 
   /** XState's stop gives a new snapshot, which is not used, so the machine sees nothing of it. */
-  #stop({ logic, actor, scope }: Member): void {
+  #stop(member: Member): void {
+    const { logic, actor, scope } = member;
     try {
       logic.transition(actor.getSnapshot(), STOP, scope);
     } catch (error) {
       this.report(error);
     }
+    // XState ignores a stopped actor's `sendBack`, such as its socket's late `close`, but takes this one for active.
+    Object.assign(this.#systems.get(member) ?? {}, { _relay() {} });
   }
 }

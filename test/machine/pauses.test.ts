@@ -99,6 +99,23 @@ describe.each(MODES)('under a %s hold (G16)', (mode) => {
     expect(log.slice(3)).toEqual(['open', 'ACK', 'ACK']);
   });
 
+  it('a callback that it has stopped is not heard after its clean-up, as under XState (G16)', async () => {
+    const starts = [];
+    const socket = fromCallback(({ sendBack }) => {
+      starts.push(sendBack);
+      return () => sendBack({ type: 'FLUSHED' });
+    });
+    const { flush, now, hold } = await running(
+      createMachine({ context: { seen: [] }, invoke: { src: socket }, on: { '*': { actions: note } } }),
+    );
+    const { release } = await hold(mode);
+    starts[0]({ type: 'CLOSED' });
+    await release();
+    for (const sendBack of starts) sendBack({ type: 'DATA' });
+    await flush();
+    expect((await now()).context.seen).toEqual(['FLUSHED', 'DATA']);
+  });
+
   it('an observable is unsubscribed, and its parent hears only of its values', async () => {
     const observers = new Set();
     const source = {
