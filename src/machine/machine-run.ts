@@ -151,7 +151,7 @@ export class MachineRun implements Surroundings, Attentive {
     const tree = this.#tree;
     const { id } = this.run;
     const follow = ({ actor }: Member) => {
-      actor.subscribe({ next: (snapshot) => tree.isInTurn && this.#hub.tell(id, snapshot), error() {} });
+      actor.subscribe({ next: (snapshot) => this.#hub.tell(id, snapshot), error() {} });
       actor.on('*', (event) => this.#hub.tell(id, event, event));
     };
     this.#version = version;

@@ -1,4 +1,4 @@
-import type { AnyActorRef, AnyActorScope } from 'xstate';
+import { type AnyActorRef, type AnyActorScope, toObserver } from 'xstate';
 import { isThenable } from '../base/check.js';
 import { isStandIn } from './refs.js';
 
@@ -26,5 +26,15 @@ export function watchedScope(scope: AnyActorScope, watcher: Watcher): AnyActorSc
       watcher.stopping(child);
       scope.stopChild(child);
     },
+  };
+}
+
+/** XState tells subscribers of every transition, and would repeat a snapshot for each no-op between turns. */
+export function tellOnlyInTurns(actor: AnyActorRef, isInTurn: () => boolean): void {
+  const { subscribe } = actor;
+  actor.subscribe = (...handlers: Parameters<typeof toObserver>) => {
+    const observer = toObserver(...handlers);
+    const next = (snapshot: unknown) => isInTurn() && observer.next?.(snapshot);
+    return subscribe.call(actor, { ...observer, next } as never);
   };
 }

@@ -17,7 +17,7 @@ import { hasSystemId, type Member } from './member.js';
 import { modernised } from './older.js';
 import { withMarks } from './refs.js';
 import { restoreSnapshot, revive, spawnedInline } from './restoring.js';
-import { watchedScope } from './scope.js';
+import { tellOnlyInTurns, watchedScope } from './scope.js';
 import { type Identity, persist, type State, withoutBlanks } from './stored.js';
 import { type Timer, Timers } from './timers.js';
 
@@ -225,6 +225,7 @@ export class Tree {
     // XState's own default counts from 0 in each process, so it could repeat a stored id.
     actor.id = stored?.id ?? options.id ?? `spawned:${member.number}`;
     actor.logic = this.#gate(member);
+    tellOnlyInTurns(actor, () => this.isInTurn);
     if (member.kind === 'machine') this.#watchForChildren(actor);
     this.root ??= member;
     this.members.set(actor, member);

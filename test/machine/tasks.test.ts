@@ -3,7 +3,16 @@ import { fromTask, machineTask } from 'holdfast/machine';
 import { sqliteStore } from 'holdfast/sqlite';
 import { checkPauseInvariants } from 'holdfast/testing';
 import { describe, expect, it } from 'vitest';
-import { assign, createActor, createMachine, emit, fromCallback, fromPromise, toPromise } from 'xstate';
+import {
+  assign,
+  createActor,
+  createMachine,
+  emit,
+  fromCallback,
+  fromPromise,
+  fromTransition,
+  toPromise,
+} from 'xstate';
 import * as older from 'xstate-5.0';
 import { tempStorePath } from '../sqlite/lives.js';
 import { latch, started, watch } from '../support/harness.js';
@@ -29,6 +38,25 @@ describe('a machine task', () => {
     await expect(run.send({ type: 'xstate.done.actor.pay' })).rejects.toMatchObject({
       code: 'INVALID_INPUT',
     });
+  });
+
+  it("tells an actor's subscriber once of an event that was sent between turns (G16)", async () => {
+    let basket;
+    const watcher = fromCallback(({ system, sendBack }) => {
+      basket = system.get('basket');
+      return basket.subscribe(() => sendBack({ type: 'CHANGED' })).unsubscribe;
+    });
+    const { now, flush } = await running(
+      createMachine({
+        context: { n: 0 },
+        invoke: [{ systemId: 'basket', src: fromTransition((n) => n + 1, 0) }, { src: watcher }],
+        on: { CHANGED: { actions: count } },
+      }),
+    );
+    basket.send({ type: 'ADD' });
+    await flush();
+    await flush();
+    expect((await now()).context.n).toBe(1);
   });
 
   it('takes more awaited sends in a row than its mailbox holds', async () => {
