@@ -10,7 +10,7 @@ import {
   setup,
   spawnChild,
 } from 'xstate';
-import { latch, started, watch } from '../support/harness.js';
+import { latch, started, untilAborted, watch } from '../support/harness.js';
 
 const MODES = ['drain', 'park', 'abort'];
 const note = assign({ seen: ({ context, event }) => [...context.seen, event.type] });
@@ -196,7 +196,8 @@ describe('a promise actor', () => {
     // More than the test clock lets begin in one turn of the event loop.
     const count = 4200;
     let begun = 0;
-    const machine = setup({ actors: { audit: fromPromise(async () => begun++) } }).createMachine({
+    const audit = fromPromise(({ signal }) => ++begun && untilAborted(signal));
+    const machine = setup({ actors: { audit } }).createMachine({
       entry: Array(count).fill(spawnChild('audit')),
       initial: 'open',
       states: { open: { on: { CLOSE: 'closed' } }, closed: { type: 'final' } },
