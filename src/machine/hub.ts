@@ -83,8 +83,11 @@ export class Hub {
   #contain(work: () => unknown, source: 'actor' | 'listener'): void {
     const report = (error: unknown) => this.core.events.report(error, source);
     try {
-      const result = work();
-      if (result instanceof Promise) result.catch(report);
+      // In a batch, as any listener is, or `strict` would take its promises for the run's.
+      this.core.batch.whole(() => {
+        const result = work();
+        if (result instanceof Promise) result.catch(report);
+      });
     } catch (error) {
       report(error);
     }

@@ -131,6 +131,27 @@ describe('a machine task', () => {
     expect(run.status().state).toBe('waiting');
   });
 
+  it("does not take a listener's asynchronous work for its own, under strict (G3)", async () => {
+    const { supervisor, run, errors, flush } = await running(
+      createMachine({ on: { RING: { actions: emit({ type: 'rang' }) } } }),
+      {},
+      { strict: true },
+    );
+    const pushed = latch();
+    const push = async () => void (await pushed.promise);
+    run.machine.subscribe(push);
+    run.machine.on('rang', push);
+    await run.send({ type: 'RING' });
+    await flush();
+    const hold = supervisor.pause();
+    await flush();
+    pushed.open();
+    await flush();
+    const confirmation = watch(hold.confirmed({ timeoutMs: Infinity }));
+    await flush();
+    expect([confirmation.state, errors]).toEqual(['resolved', []]);
+  });
+
   it('made with an older copy of XState has its promises and timers looked after', async () => {
     const mail = latch();
     const machine = older.createMachine({
