@@ -122,9 +122,12 @@ describe.skipIf(lacksProgram('redis-server'))('shared holds', () => {
 
   it('pausing again from a node that has not heard of the hold never weakens it', async () => {
     const { a, b } = await pair();
-    b.proxy.faults.losesHints = true;
+    const requests = latch();
+    // A round that its joining has left due would tell it of the hold.
+    Object.assign(b.proxy.faults, { losesHints: true, requestsWaitFor: requests.promise });
     await expectBlocked(a.supervisor.pause({ owner: 'x', mode: 'abort', reason: 'first' }), [unheard]);
     b.supervisor.pause({ owner: 'x', mode: 'drain', expiresInMs: 1 });
+    requests.open();
     await eventually(() => expect(a.supervisor.status().state).toBe('paused'));
     expect(b.supervisor.status().holds).toMatchObject([{ owner: 'x', mode: 'abort', reason: 'first' }]);
     expect(b.supervisor.status().holds[0].expiresAt).toBeUndefined();
