@@ -233,6 +233,25 @@ describe("G1, G3: a hold on a step's own tag", () => {
     await expect(hold.confirmed()).resolves.toBeUndefined();
   });
 
+  test.each([
+    ['a child', (step) => step.run('job', 'x', A), ['x']],
+    ["a child's step", (step) => step.run('call', 'x'), ['x', "x'"]],
+    ['a grandchild', (step) => step.run('between'), ['x']],
+  ])('under drain lets %s begin that the open one waits for', async (_, inner, names) => {
+    const { supervisor, begin, leave, inside } = await system({}, (enter) => ({
+      outer: (_, ctx) => ctx.step('outer', (step) => enter('outer').then(() => inner(step)), A),
+      between: (_, ctx) => ctx.run('job', 'x', A),
+      beside: (_, ctx) => enter('beside').then(() => ctx.run('job', 'barred', A)),
+    }));
+    const run = await begin('outer');
+    await begin('beside');
+    const confirmed = watch(supervisor.pause({ ...ON_A, mode: 'drain' }).confirmed());
+    await leave('outer', 'beside');
+    expect([inside(), confirmed.state]).toEqual([['x'], 'pending']);
+    await leave(...names);
+    expect([inside(), confirmed.state, run.status().state]).toEqual([[], 'resolved', 'completed']);
+  });
+
   test('under park stops it at its safe point, while its siblings go on', async () => {
     const { supervisor, begin, leave, inside, flush } = await system({}, (enter) => ({
       both: (_, ctx) =>

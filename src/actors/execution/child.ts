@@ -37,6 +37,7 @@ export function runChild<Output>(
   const context = captureContext();
   const replay = Replay.of(execution);
   const joiner: Child['joiner'] = {
+    call,
     epoch: caller.epoch,
     ended: (entry, result) => replay.deliver(call, entry, result),
   };

@@ -18,7 +18,9 @@ export interface Child {
   /** Set once its end is in its parent's log. */
   readonly hasEnded: boolean;
   /** The latest call that waited for it. */
-  joiner: { readonly epoch: string; ended(entry: Entry, result: Result): void } | undefined;
+  joiner:
+    | { readonly call: Call; readonly epoch: string; ended(entry: Entry, result: Result): void }
+    | undefined;
 }
 
 export interface ChildRequest {

@@ -1,4 +1,4 @@
-import type { Activity } from '../../actors/activity.js';
+import type { Activity, ChildRun } from '../../actors/activity.js';
 import { blocks } from '../../actors/blocking.js';
 import { MODE_STRENGTH } from '../../base/vocabulary.js';
 import { EVERYTHING, type StandingHold } from './standing-hold.js';
@@ -93,9 +93,21 @@ export class HoldIndex {
     const { parent } = activity;
     const isAwaited = parent !== undefined && blocks(parent.state, 'drain') && !parent.state.is.unwinding;
     for (const hold of this.over(activity)) {
-      if (!(hold.mode === 'drain' && isAwaited && this.covers(hold, parent))) return hold;
+      if (hold.mode !== 'drain') return hold;
+      if (!(isAwaited && this.covers(hold, parent)) && !this.waitsForStepAbove(hold, activity)) return hold;
     }
     return undefined;
+  }
+
+  /** Whether a `drain` waits for a tagged step that cannot end before this child, or an ancestor of it, has. */
+  waitsForStepAbove(hold: StandingHold, activity: Activity): boolean {
+    for (let at = activity; at.parent && !at.parent.state.is.unwinding; at = at.parent) {
+      const call = (at as ChildRun).joiner?.call;
+      const step = call?.isPending ? call.caller.tagged : undefined;
+      if (!step?.state.is.open || step.state.is.suspended || step.state.is.unwinding) continue;
+      if (this.onTags(step.allTags, at.parent).includes(hold)) return true;
+    }
+    return false;
   }
 
   seals(activity: Activity): boolean {

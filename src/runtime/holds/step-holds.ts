@@ -29,7 +29,8 @@ export class StepHolds {
     const isAwaited = (hold: StandingHold) =>
       blocks(state, 'drain') ||
       this.parts.holdIndex.covers(hold, owner as Activity) ||
-      this.#waitsForTryOf(enclosing, hold);
+      this.#waitsForTryOf(enclosing, hold) ||
+      this.parts.holdIndex.waitsForStepAbove(hold, owner as Activity);
     return this.#over(step).find((hold) => hold.mode !== 'drain' || !isAwaited(hold));
   }
 
