@@ -89,3 +89,37 @@ test('G6: a failure that a child had withheld is not lost to an abort hold', asy
   await run.settled;
   expect(child).toHaveBeenCalledOnce();
 });
+
+test.each([{ tags: [] }, { tags: ['a'] }])(
+  'G10: a failed step with tags $tags keeps no slot and no pause waiting while its steps wait for children',
+  async (options) => {
+    const [first, go] = [latch(), latch()];
+    const leaf = vi.fn((name) => {
+      if (name === 'bad') throw new Error(name);
+      return name === 'x' ? first.promise : go.promise;
+    });
+    const each = (ctx, step, name) => step.step(name, () => ctx.run('leaf', name, options));
+    const batch = (_, ctx) =>
+      ctx.step(
+        'batch',
+        (step) => Promise.all(['bad', 'x', 'y', 'z', 'w'].map((name) => each(ctx, step, name))),
+        options,
+      );
+    const { supervisor, begin, flush } = await started({
+      tasks: { batch, leaf },
+      concurrency: 1,
+      limits: { a: { concurrency: 1 } },
+    });
+    const run = await begin('batch');
+    first.open();
+    await flush();
+    const hold = supervisor.pause();
+    const confirmed = watch(hold.confirmed());
+    go.open();
+    await flush();
+    expect(confirmed.state).toBe('resolved');
+    await hold.release();
+    await flush();
+    expect([leaf.mock.calls.length, run.status().state]).toEqual([5, 'failed']);
+  },
+);

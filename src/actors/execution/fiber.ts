@@ -256,14 +256,16 @@ export class Fiber {
   /** Code that awaited the abandoned calls runs on their rejection, so it gets its turn before the close. */
   #unwindThen(onUnwound: () => void): void {
     const { host } = this.execution.owner;
-    this.execution.addBusy(1);
-    this.#afterBranches = () =>
+    // Not busy before then: a branch may wait for a call on an outer context, such as a child that needs the slot.
+    this.#afterBranches = () => {
+      this.execution.addBusy(1);
       host.pacer.next(() =>
         this.context.runInAsyncScope(() => {
           this.execution.addBusy(-1);
           onUnwound();
         }),
       );
+    };
     host.batch.run(() => this.#stopCalls(this.stop ?? ended()));
     if (!this.#branches?.size) this.#afterBranches();
   }

@@ -118,8 +118,14 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
   /** Under a `whilePaused` body, keeps for afterwards what would run its code (G9). Returns whether it did. */
   remembers(work: () => void): boolean {
     if (!this.state.is.open || !this.isSealed) return false;
+    // Its run is not still meanwhile, since the work will pass no safe point (G3).
+    const { execution } = this.call.fiber;
+    execution.addBusy(1);
     this.#remembered ??= [];
-    this.#remembered.push(work);
+    this.#remembered.push(() => {
+      work();
+      execution.addBusy(-1);
+    });
     return true;
   }
 
