@@ -38,8 +38,10 @@ export type StepTag =
   | 'open'
   /** Has its places. */
   | 'executing'
-  /** Keeps the places that it had, and needs none. */
+  /** Needs no places. */
   | 'unwinding'
+  /** Keeps the places that it had. */
+  | 'keeping'
   | 'flowing'
   | 'suspended';
 
@@ -104,10 +106,19 @@ export const createStepMachine = () =>
           overdue: { tags: ['suspended', 'ready'], on: { begin: admit('running', 'goOn') } },
           aborting: {
             description: 'Its signal fires as soon as its run has a slot to unwind in.',
-            tags: ['unwinding'],
+            tags: ['unwinding', 'keeping'],
             entry: 'signalAbort',
           },
-          unwinding: { tags: ['unwinding', 'flowing'], entry: 'goOn', on: { signalled: {} } },
+          unwinding: {
+            tags: ['unwinding', 'keeping', 'flowing'],
+            entry: 'goOn',
+            on: { signalled: {}, quiet: 'lingering' },
+          },
+          lingering: {
+            description: 'It has waited for a call on an outer context, which may need its places.',
+            tags: ['unwinding', 'flowing'],
+            on: { signalled: {} },
+          },
         },
       },
       ended: { type: 'final', tags: ['flowing'], entry: 'goOn' },

@@ -60,6 +60,21 @@ describe('G17: a step under a limit', () => {
     expect(await supervisor.run('nested')).toBe('done');
   });
 
+  test('G10: gives its place back when it waits for a child of an outer context after its signal', async () => {
+    const { begin, leave, inside, clock } = await system({ limits: { a: ONE } }, (enter) => ({
+      late(_, ctx) {
+        const body = () => enter('slow').then(() => ctx.run('job', 'child', A));
+        return ctx.step('late', body, { ...A, timeoutMs: 10 });
+      },
+    }));
+    const run = await begin('late');
+    await clock.advance(10);
+    await leave('slow');
+    expect(inside()).toEqual(['child']);
+    await leave('child');
+    expect(await run.settled).toMatchObject({ status: 'failed', error: { code: 'TIMEOUT' } });
+  });
+
   test('gives its place back while it waits, so opposite orders of nesting do not deadlock', async () => {
     const { begin, leave } = await system({ limits: { a: ONE, b: ONE } }, (enter) => ({
       nested([outer, inner], ctx) {

@@ -206,13 +206,13 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
 
   /** As for an execution, only a turn of the event loop proves that no code is left to run (G3). */
   watchForQuiet(): void {
-    if (this.#isWatching || !this.state.is.executing || !this.fiber) return;
+    if (this.#isWatching || !this.hasPlaces || !this.fiber) return;
     const { pacer } = this.owner.host;
     this.#isWatching = true;
     pacer.next(() => {
       this.#isWatching = false;
-      const { flowing, executing } = this.state.is;
-      if (!executing || !this.#awaitsOnly((kind) => kind !== 'sleep' || !flowing)) return;
+      const { flowing } = this.state.is;
+      if (!this.hasPlaces || !this.#awaitsOnly((kind) => kind !== 'sleep' || !flowing)) return;
       if (this.#stirredInEpoch === pacer.epoch) this.watchForQuiet();
       else this.tell('quiet');
     });

@@ -104,7 +104,7 @@ export class HoldIndex {
     for (let at = activity; at.parent && !at.parent.state.is.unwinding; at = at.parent) {
       const call = (at as ChildRun).joiner?.call;
       const step = call?.isPending ? call.caller.tagged : undefined;
-      if (!step?.state.is.open || step.state.is.suspended || step.state.is.unwinding) continue;
+      if (!step?.state.is.open || step.state.is.suspended) continue;
       if (this.onTags(step.allTags, at.parent).includes(hold)) return true;
     }
     return false;

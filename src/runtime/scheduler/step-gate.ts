@@ -110,7 +110,7 @@ export class StepGate {
     const { limits } = this.parts;
     const { is, isFinal } = step.state;
     const hadPlaces = step.hasPlaces;
-    step.hasPlaces = is.executing === true || (is.unwinding === true && hadPlaces);
+    step.hasPlaces = is.executing === true || (is.keeping === true && hadPlaces);
     if (step.hasPlaces && !hadPlaces) {
       placed.add(step);
       limits.take(step);
@@ -120,7 +120,7 @@ export class StepGate {
     // Steps on an outer context may go on without it, and need places of their own for the tags that they shared.
     if ((hasLeft || isFinal) && step.hasInnerSteps)
       for (const inner of placed) if (inner.isInside(step)) this.#recount(inner);
-    // It keeps its places while it waits now, so it must have none that a step around it needs to go on.
+    // It keeps its places while it unwinds, so it must have none that a step around it needs to go on.
     if (is.unwinding && from.is.executing && step.enclosing) this.#recount(step);
   }
 
