@@ -116,3 +116,42 @@ test('G10: a wake that a hold has kept waiting moves with a lost singleton', asy
   await eventually(() => cycles.length > 0);
   expect(cycles).toEqual([['b', 1]]);
 });
+
+test('G10: a wake that a hold has kept waiting moves when its node shuts down', async () => {
+  const { join } = fleet();
+  const cycles = [];
+  const a = await join('a', app('a', cycles, true));
+  await eventually(() => a.status().workers.indexer.state === 'resting');
+  const b = await join('b', app('b', cycles, true));
+  const hold = b.pause();
+  await hold.confirmed({ timeoutMs: 60_000 });
+  a.worker('indexer').wake(1);
+  await a.shutdown();
+  await hold.release();
+  await eventually(() => cycles.length > 0);
+  expect(cycles).toEqual([['b', 1]]);
+});
+
+test.each([
+  ['no other wake', 1],
+  ['a wake while it unwinds', 2],
+])('G10: a cycle that shutdown cuts short begins on the next node, with %s', async (_, payload) => {
+  const { join, rows } = fleet();
+  const [cycles, began, end] = [[], latch(), latch()];
+  const work = () => [began.open(), end.promise][1];
+  const a = await join('a', { workers: { indexer: { singleton: true, work } } });
+  a.worker('indexer').wake(1);
+  await began.promise;
+  const b = await join('b', app('b', cycles, true));
+  const stopping = a.shutdown({ graceMs: 60_000 });
+  if (payload === 2) {
+    b.worker('indexer').wake(2);
+    // It is stored after the wake.
+    await b.cancel('no such run');
+    await eventually(async () => (await rows('SELECT FROM $singletons WHERE wake IS NULL')).length === 1);
+  }
+  end.open();
+  await stopping;
+  await eventually(() => cycles.length > 0);
+  expect(cycles).toEqual([['b', payload]]);
+});

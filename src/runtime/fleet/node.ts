@@ -1,5 +1,6 @@
 import { Activity } from '../../actors/activity.js';
 import { Run } from '../../actors/run.js';
+import { Worker } from '../../actors/worker.js';
 import type { FleetHost } from '../api/fleet.js';
 import type { RunState } from '../api/status.js';
 import type { SharedHolds } from '../cluster/shared-holds.js';
@@ -107,6 +108,7 @@ export class FleetNode {
       const isStored = run instanceof Run && run.recorder === keeper;
       if (isStored && event === 'unwound') this.leases.unwound(run);
       if (run instanceof Activity) this.losses.moved(run);
+      if (run instanceof Worker) this.#singletons.moved(run, from);
       if (!isStored) return;
       const { is, name, isFinal } = run.state;
       this.placement.moved(run, from.is.executing === true);

@@ -1,3 +1,4 @@
+import type { ActivityState } from '../../actors/activity.js';
 import type { Worker } from '../../actors/worker.js';
 import type { News } from '../api/fleet.js';
 import { disabledKey } from '../storage/values.js';
@@ -6,6 +7,9 @@ import type { FleetParts } from './parts.js';
 
 /** Says on which nodes each worker runs: a singleton on the one whose lease has it, and any other on all that execute. */
 export class Singletons {
+  /** The payloads of their cycles, which a worker drops as it terminates. */
+  readonly #payloads = new Map<Worker, unknown>();
+
   constructor(
     private readonly parts: FleetParts,
     private readonly losses: Losses,
@@ -25,12 +29,10 @@ export class Singletons {
     const singletons = [...registry.workers.values()].filter(
       ({ config }) => config.isSingleton && fleet.executes,
     );
-    // A cycle that shutdown gave up on may still be running.
-    const isWanted = ({ id, state }: Worker) =>
-      !state.is.off ||
-      state.name === 'created' ||
-      state.name === 'elsewhere' ||
-      registry.leftRunning.some((blocker) => blocker.id === id);
+    const isWanted = (worker: Worker) => {
+      const { is, name } = worker.state;
+      return !is.off || name === 'created' || name === 'elsewhere' || this.#isStuck(worker);
+    };
     for (const worker of singletons) if (!isWanted(worker)) worker.moveElsewhere(this.#forwarderOf(worker));
     return singletons.filter(isWanted).map(({ name }) => name);
   }
@@ -42,8 +44,9 @@ export class Singletons {
       const isDisabled = values.get(disabledKey(worker.name));
       if (isDisabled !== undefined && supervisor.state.is.working)
         worker.tell(isDisabled ? 'disable' : 'enable');
-      if (!led?.has(worker.name)) continue;
-      worker.moveHere();
+      if (!led?.has(worker.name) || this.#isStuck(worker)) continue;
+      // One that has terminated since the round began passes its wake on.
+      if (!worker.state.isFinal) worker.moveHere();
       try {
         if (led.get(worker.name) !== undefined) worker.wake(keeper.decode(led.get(worker.name)));
       } catch (error) {
@@ -52,11 +55,26 @@ export class Singletons {
     }
   }
 
+  /** A cycle that shutdown has cut short, or kept from beginning, is owed by the next node (G10). */
+  moved(worker: Worker, from: ActivityState): void {
+    if (!worker.config.isSingleton) return;
+    if (!worker.state.isFinal) return void this.#payloads.set(worker, worker.input);
+    if (worker.isElsewhere || !this.parts.writes.isOpen) return;
+    const payload = worker.takeWake() ? worker.input : this.#payloads.get(worker);
+    worker.moveElsewhere(this.#forwarderOf(worker));
+    if (from.is.open || from.is.due) worker.wake(payload);
+  }
+
   lapse(): void {
     for (const worker of this.parts.registry.workers.values()) {
       if (worker.config.isSingleton)
         this.losses.add(worker, () => worker.moveElsewhere(this.#forwarderOf(worker)));
     }
+  }
+
+  /** A cycle that shutdown gave up on may still be running. */
+  #isStuck({ id }: Worker): boolean {
+    return this.parts.registry.leftRunning.some((blocker) => blocker.id === id);
   }
 
   /** A payload that cannot be stored, such as a function, stays behind. */
