@@ -373,4 +373,30 @@ describe("G1, G3: a hold on a step's own tag", () => {
     await section;
     expect([(await run.settled).status, seen.mock.calls.length]).toEqual(['cancelled', 2]);
   });
+
+  test.each([
+    ['its run', (run) => ({ run: run.id })],
+    ['the step around it', () => ({ tag: 'b' })],
+  ])('G3: a signal that a whilePaused body keeps back delays a pause of %s', async (_, scopeOf) => {
+    const [unwound, body] = [vi.fn(), latch()];
+    const { supervisor, begin, leave, flush } = await system({}, (enter) => ({
+      races(_, ctx) {
+        const loser = (step) => step.wait(latch().promise).finally(unwound);
+        const race = (step) =>
+          Promise.race([step.step('loser', loser, A), step.step('winner', () => enter('winner'))]);
+        return ctx.step('race', race, { tags: ['b'] });
+      },
+    }));
+    const run = await begin('races');
+    const section = supervisor.whilePaused(ON_A, () => body.promise);
+    await flush();
+    await leave('winner');
+    const confirmed = watch(supervisor.pause({ scope: scopeOf(run) }).confirmed());
+    await flush();
+    expect([confirmed.state, unwound.mock.calls.length]).toEqual(['pending', 0]);
+    body.open();
+    await section;
+    await flush();
+    expect([confirmed.state, unwound.mock.calls.length]).toEqual(['resolved', 1]);
+  });
 });
