@@ -400,3 +400,30 @@ describe("G1, G3: a hold on a step's own tag", () => {
     expect([confirmed.state, unwound.mock.calls.length]).toEqual(['resolved', 1]);
   });
 });
+
+describe('G10: a failed step whose inner step waits for a child of an outer context', () => {
+  const failing = (ctx, enter, options) => {
+    const body = (step) =>
+      Promise.all([
+        step.step('inner', () => ctx.run('job', 'child', options)),
+        step.step('bad', () => enter('bad').then(() => Promise.reject(new Error('bad')))),
+      ]);
+    return ctx.step('batch', body, A).catch((error) => error.message);
+  };
+
+  test('ends after an abort hold on its tag', async () => {
+    const { supervisor, begin, leave, flush } = await system({}, (enter) => ({
+      batch: (_, ctx) => failing(ctx, enter),
+    }));
+    const run = await begin('batch');
+    await leave('bad');
+    const hold = supervisor.pause({ ...ON_A, mode: 'abort' });
+    const confirmed = watch(hold.confirmed());
+    await flush();
+    await leave('child');
+    const whileHeld = confirmed.state;
+    await hold.release();
+    await flush();
+    expect([whileHeld, run.status().state]).toEqual(['resolved', 'completed']);
+  });
+});

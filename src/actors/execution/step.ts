@@ -153,7 +153,8 @@ class Step {
     };
     if (owner.state.is.executing) return void owner.host.batch.run(fire);
     // Its code is about to unwind, so its run needs a slot. The step itself needs no place for that.
-    const slot = new Call(fiber, undefined, execution.root);
+    // A fiber that has ended refuses calls, though its branches may still wait.
+    const slot = new Call(fiber.stop ? execution.root : fiber, undefined, execution.root);
     slot.pass(() => {
       slot.resolve(undefined);
       owner.host.batch.run(fire);
