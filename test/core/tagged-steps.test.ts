@@ -426,4 +426,21 @@ describe('G10: a failed step whose inner step waits for a child of an outer cont
     await flush();
     expect([whileHeld, run.status().state]).toEqual(['resolved', 'completed']);
   });
+
+  test('gives its place to that child while the rest of its run goes on', async () => {
+    const { begin, leave, inside, clock } = await system({ limits: { a: ONE } }, (enter) => ({
+      async batch(_, ctx) {
+        let result;
+        void failing(ctx, enter, A).then((message) => (result = message));
+        while (!result) await ctx.sleep(1000);
+        return result;
+      },
+    }));
+    const run = await begin('batch');
+    await leave('bad');
+    expect(inside()).toEqual(['child']);
+    await leave('child');
+    await clock.advance(1000);
+    expect(await run.settled).toEqual({ status: 'completed', value: 'bad' });
+  });
 });

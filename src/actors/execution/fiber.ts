@@ -222,8 +222,10 @@ export class Fiber {
 
   /** Whether it runs no code, nor any fiber that it waits for, and all their calls are of these kinds. */
   awaitsOnly(accepts: (kind: CallKind) => boolean): boolean {
-    if (!this.#scope.fiber || !this.#calls?.awaited.size) return false;
-    for (const { kind, opened } of this.#calls.awaited) {
+    if (!this.#calls?.awaited.size) return false;
+    for (const { kind, opened, fiber } of this.#calls.awaited) {
+      // A `whilePaused` body keeps its signal back, and that will pass no safe point (G3).
+      if (fiber.stop && !opened?.abortReason) return false;
       if (!(kind === 'branch' ? opened?.awaitsOnly(accepts) : accepts(kind))) return false;
     }
     return true;
