@@ -74,6 +74,10 @@ export class MachineRun implements Surroundings, Attentive {
     return liveOutline(this.#tree.root);
   }
 
+  get version(): number {
+    return this.#version;
+  }
+
   get isListening(): boolean {
     return this.listeners.isAnyRunning;
   }

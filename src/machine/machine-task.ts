@@ -92,6 +92,7 @@ export function machineTask<Machine extends AnyStateMachine>(
     machine,
     messageTypes: machine.events.filter((type) => !isReserved(type)),
     takes: (other) => versions.takes(other),
+    versionOf: ({ execution }) => execution && underWay.get(execution)?.version,
     problemWith(state, accepted) {
       try {
         return void versions.open(state as State, accepted);

@@ -11,7 +11,7 @@ import {
   type RunState,
 } from '../runtime/extension.js';
 import type { Family, Leased, Member } from './leased.js';
-import { addedRow, type Head, messageRow, stepRow, type VerdictRow, verdictOf } from './rows.js';
+import { addedRow, type Head, messageRow, needText, stepRow, type VerdictRow, verdictOf } from './rows.js';
 import { brief } from './wire.js';
 
 export type Change = Exclude<RecordChange, { type: `hold.${string}` | 'value.delete' }> | FleetChange;
@@ -38,7 +38,10 @@ export class Round {
   readonly #roots = new Set<string>();
   /** Rows that this round makes, so that nothing can be addressed to them before the next. */
   readonly #added = new Set<string>();
-  readonly #heads = new Map<Member, { suspension?: unknown; cancel?: unknown; outcome?: unknown }>();
+  readonly #heads = new Map<
+    Member,
+    Partial<Record<'suspension' | 'cancel' | 'outcome' | 'state_need', unknown>>
+  >();
   readonly #steps = new Map<Member, Map<string, ReturnType<typeof stepRow>>>();
   readonly #values = new Map<string, unknown>();
   readonly #wakes: Record<string, unknown> = Object.create(null);
@@ -169,6 +172,8 @@ export class Round {
       case 'run.move':
         if (this.host.stateOf(member.id) !== head.state) this.#set(member, {});
         return;
+      case 'run.migrate':
+        return void this.#set(member, {}, { state_need: needText(change.need) });
       case 'run.message':
         return void this.#list('messages', messageRow(run, change.message), change.message.value);
       case 'mail.delete':

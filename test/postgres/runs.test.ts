@@ -257,6 +257,45 @@ describe.each([0, 60_000])('with unloadAfterMs %i, any node', (unloadAfterMs) =>
   });
 });
 
+test.each(['run', 'retry'])(
+  'a %s whose machine has been migrated is left to the new nodes',
+  async (which) => {
+    const { join, rows } = fleet();
+    const states = { open: { on: { GO: 'paid' } }, paid: { on: { GO: 'done' } }, done: { type: 'final' } };
+    const app = (options) => ({
+      tasks: { order: machineTask(createMachine({ initial: 'open', states }), options) },
+      unloadAfterMs: 0,
+    });
+    const untilUnloaded = () =>
+      eventually(
+        async () => (await rows('SELECT FROM $families WHERE token IS NULL AND is_waiting')).length > 0,
+      );
+    const cordon = async (node, name) => {
+      const hold = node.pause({ scope: { node: name } });
+      await hold.confirmed({ timeoutMs: 60_000 });
+      return hold;
+    };
+    const old = await join('old', app());
+    let { run } = await old.dispatch('order');
+    await untilUnloaded();
+    const next = await join('next', app({ version: 2, migrate: (snapshot) => snapshot }));
+    const onOld = await cordon(old, 'old');
+    await run.send({ type: 'GO' });
+    await eventually(async () => (await old.describeRun(run.id)).machine.value === 'paid');
+    await untilUnloaded();
+    if (which === 'retry') await Promise.all([next.cancel(run.id), run.settled]);
+    const onNext = await cordon(next, 'next');
+    await onOld.release();
+    await eventually(() => old.status().holds.length === 1);
+    if (which === 'retry') ({ run } = await old.retry(run.id));
+    // The round that stores it also claims what is ready.
+    await old.send(run.id, { type: 'GO' });
+    expect(old.errors).toEqual([]);
+    await onNext.release();
+    expect(await run.settled).toMatchObject({ status: 'completed' });
+  },
+);
+
 test('a queued run is cancelled at once, under a hold and with no node to run it', async () => {
   const front = await fleet().web(where('web'));
   const { run } = await front.dispatch('job');

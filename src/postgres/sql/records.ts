@@ -68,10 +68,16 @@ BEGIN
 END $$;
 
 CREATE FUNCTION put_heritage(a jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  migrated text;
 BEGIN
   IF NOT a ? 'retry_of' THEN RETURN; END IF;
-  UPDATE runs SET retried_as = a->>'id' WHERE id = a->>'retry_of';
+  UPDATE runs SET retried_as = a->>'id' WHERE id = a->>'retry_of' RETURNING state_need INTO migrated;
   PERFORM put_steps(a->'steps'), put_messages(a->'messages');
+  IF migrated IS NULL THEN RETURN; END IF;
+  UPDATE runs SET state_need = migrated WHERE id = a->>'id';
+  UPDATE families SET needs = needs || migrated, lane = CASE WHEN lane IS NOT NULL THEN lane_of(needs || migrated, blocker) END
+  WHERE root = a->>'id';
 END $$;
 
 CREATE FUNCTION add_in_transaction(q jsonb) RETURNS jsonb LANGUAGE sql ${ENTRY}
@@ -129,11 +135,11 @@ BEGIN
   END IF;
   IF heads IS NOT NULL THEN
     UPDATE runs AS r
-    SET (status, state, attempt, crashes, is_executing, due_at, wake_at, started_at, settled_at, suspension, cancel, outcome, input) = (
+    SET (status, state, attempt, crashes, is_executing, due_at, wake_at, started_at, settled_at, suspension, cancel, outcome, input, state_need) = (
       SELECT h.status, h.state, h.attempt, h.crashes, h.is_executing, h.due_at, h.wake_at, h.started_at, h.settled_at,
         CASE WHEN h.settled_at IS NULL THEN coalesce(h.suspension, r.suspension) END,
         CASE WHEN h.settled_at IS NULL THEN coalesce(r.cancel, h.cancel) END,
-        coalesce(h.outcome, r.outcome), CASE WHEN h.status <> 'completed' THEN r.input END
+        coalesce(h.outcome, r.outcome), CASE WHEN h.status <> 'completed' THEN r.input END, coalesce(h.state_need, r.state_need)
       FROM jsonb_populate_record(NULL::runs, heads->r.id) AS h)
     WHERE id = ANY (ARRAY(SELECT jsonb_object_keys(heads))) AND settled_at IS NULL;
   END IF;
@@ -154,7 +160,8 @@ DECLARE
   ended text[] := '{}';
 BEGIN
   FOR given IN SELECT * FROM jsonb_to_recordset(list) AS g (root text, blocker text, width int, not_before float8, is_stranded bool) LOOP
-    SELECT count(*) AS size, array_agg(DISTINCT need) AS needs, bool_and(state = 'waiting') AS is_waiting,
+    SELECT count(*) AS size, bool_and(state = 'waiting') AS is_waiting,
+      array_agg(DISTINCT need) || array_remove(array_agg(DISTINCT state_need), NULL) AS needs,
       bool_or(member.id = given.root) AS has_root, bool_or(cancel_of(member.id, NULL) IS NOT NULL) AS has_cancel,
       min(CASE WHEN EXISTS (SELECT FROM mail WHERE run = member.id OFFSET 0) THEN now
         WHEN status = 'awake' THEN coalesce(due_at, now) ELSE wake_at END) AS wake_at

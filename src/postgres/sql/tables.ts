@@ -63,6 +63,8 @@ CREATE TABLE runs (
   seq bigint GENERATED ALWAYS AS IDENTITY,
   root text,
   need text NOT NULL,
+  -- What its machine's state needs too, once that has been migrated.
+  state_need text,
   task text NOT NULL,
   tags text[] NOT NULL,
   accepted_at float8 NOT NULL,

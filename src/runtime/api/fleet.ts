@@ -118,6 +118,8 @@ export type FleetChange =
     } & Lane)
   | { readonly type: 'mail.post'; readonly mail: Mail; answer(receipt: Receipt): void }
   | { readonly type: 'mail.delete'; readonly id: string; readonly seq: number }
+  /** Its machine's state has another version than the run, and a node needs both to go on. */
+  | { readonly type: 'run.migrate'; readonly id: string; readonly need: Need }
   /** The run's state may have changed. */
   | { readonly type: 'run.move'; readonly id: string }
   /** Asks for a notice when the run settles on another node. One that is missing has been pruned, unless `mayBeMissing`. */

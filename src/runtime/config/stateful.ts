@@ -23,6 +23,8 @@ interface Stateful {
   readonly messageTypes: readonly string[];
   /** Whether it also goes on with runs of this other version. */
   takes(version: number): boolean;
+  /** The version of the states that a run's execution writes. */
+  versionOf(run: Run): number | undefined;
   /** Why it cannot go on from a stored state, if it cannot. */
   problemWith(state: unknown, version: number): string | undefined;
   /** Why it takes no such message, if it does not. */

@@ -1,7 +1,8 @@
 import type { Run } from '../../actors/run.js';
-import type { StepRecord } from '../../base/records.js';
+import { STATE_PATH, type StepRecord } from '../../base/records.js';
 import type { Outcome } from '../../base/vocabulary.js';
 import type { Fleet } from '../api/fleet.js';
+import { statefulOf } from '../config/stateful.js';
 import type { StateParts } from '../state/parts.js';
 import { RecordKeeper } from './record-keeper.js';
 import { Shelf } from './shelf.js';
@@ -27,7 +28,11 @@ export class FleetKeeper extends RecordKeeper {
   }
 
   override stepped(...change: Parameters<RecordKeeper['stepped']>): Promise<void> {
-    this.records.dropSteps(change[0].id);
+    const [run, { path }] = change;
+    const version = path === STATE_PATH ? statefulOf(run.task)?.versionOf(run) : undefined;
+    if (version !== undefined && version !== run.task.version)
+      this.writes.write({ type: 'run.migrate', id: run.id, need: { task: run.name, version } });
+    this.records.dropSteps(run.id);
     return super.stepped(...change);
   }
 
