@@ -267,6 +267,33 @@ describe("G1, G3: a hold on a step's own tag", () => {
     expect([inside(), confirmed.state, run.status().state]).toEqual([[], 'resolved', 'completed']);
   });
 
+  test.each([
+    ['its own', (_ctx, step) => step],
+    ['an outer', (ctx) => ctx],
+  ])('under drain lets a barred child begin once a later try joins it, on %s context', async (_, pick) => {
+    const { supervisor, begin, leave, inside, clock } = await system({}, (enter) => ({
+      twice(_, ctx) {
+        const body = async (step) => {
+          await enter('before');
+          const child = pick(ctx, step).run('job', 'x', { ...A, delayMs: 100 });
+          if (step.attempt > 1) return child;
+          await Promise.all([child, step.step('bad', () => Promise.reject(new Error('bad')))]);
+        };
+        return ctx.step('twice', body, { ...A, retry: { attempts: 2, baseMs: 0 } });
+      },
+    }));
+    const run = await begin('twice');
+    await leave('before');
+    await clock.advance(0);
+    const confirmed = watch(supervisor.pause({ ...ON_A, mode: 'drain' }).confirmed());
+    await clock.advance(100);
+    expect(inside()).toEqual(['before']);
+    await leave('before');
+    expect([inside(), confirmed.state]).toEqual([['x'], 'pending']);
+    await leave('x');
+    expect([confirmed.state, run.status().state]).toEqual(['resolved', 'completed']);
+  });
+
   test('under park stops it at its safe point, while its siblings go on', async () => {
     const { supervisor, begin, leave, inside, flush } = await system({}, (enter) => ({
       both: (_, ctx) =>

@@ -184,6 +184,7 @@ export class Calls {
     caller.calls.#takeOver(call);
     caller.syncCountdown();
     caller.tagged?.stirred();
+    caller.tagged?.joined();
     return call.promise as Promise<Value>;
   }
 

@@ -56,6 +56,7 @@ export function runChild<Output>(
     if (!child || child.hasEnded) return replay.answer(call, recorded());
     child.joiner = joiner;
     call.waitFor('child');
+    caller.tagged?.joined();
     return true;
   };
 

@@ -26,6 +26,7 @@ export interface StepHost {
   isLimited(step: TaggedStep): boolean;
   countStart(step: TaggedStep): Start | undefined;
   moved(step: TaggedStep, from: StepState): void;
+  joined(step: TaggedStep): void;
 }
 
 const chart = new Chart<StepTag>(createStepMachine);
@@ -113,6 +114,11 @@ export class TaggedStep implements Queued, Record<StepFact, boolean>, Record<Ste
     this.watchForQuiet();
     // A later try than `enclosing` may wait for it.
     (this.call.caller.tagged ?? this.enclosing)?.stirred();
+  }
+
+  /** It now waits for work that an earlier try or execution began. */
+  joined(): void {
+    this.#host.joined(this);
   }
 
   /** Under a `whilePaused` body, keeps for afterwards what would run its code (G9). Returns whether it did. */

@@ -30,7 +30,7 @@ export class Gate {
   readonly #blocking: Blocking;
   readonly #context = blankContext();
   #isScheduled = false;
-  #released: StandingHold[] = [];
+  readonly #toReview = new Set<StandingHold>();
 
   constructor(
     private readonly parts: GateParts,
@@ -73,9 +73,13 @@ export class Gate {
   }
 
   released(hold: StandingHold): void {
-    this.#blocking.unblockAll(hold.blocked);
-    this.#released.push(hold);
-    this.schedule();
+    this.#review(hold);
+  }
+
+  /** A drain that barred a child before this step had joined it now waits for both. */
+  joined({ allTags, owner }: TaggedStep): void {
+    for (const hold of this.parts.holdIndex.onTags(allTags, owner as Activity))
+      if (hold.mode === 'drain') this.#review(hold);
   }
 
   schedule(): void {
@@ -104,14 +108,23 @@ export class Gate {
 
   #next(): Entrant | undefined {
     const { supervisor, batch, limits } = this.parts;
-    while (this.#released.length > 0) batch.run(() => this.#resume(this.#released.splice(0)));
+    while (this.#toReview.size > 0) batch.run(() => this.#resume());
     limits.wake(this.#blocking.unblock);
     const { is } = supervisor.state;
     return is.working ? this.queue.next(is.open === true) : undefined;
   }
 
-  #resume(holds: readonly StandingHold[]): void {
+  /** Asks again all that the hold has kept back. */
+  #review(hold: StandingHold): void {
+    this.#blocking.unblockAll(hold.blocked);
+    this.#toReview.add(hold);
+    this.schedule();
+  }
+
+  #resume(): void {
     const { covered } = this.parts;
+    const holds = [...this.#toReview];
+    this.#toReview.clear();
     const wide = holds.find((hold) => hold.isGlobal);
     const candidates = new Set((wide ? [wide] : holds).flatMap((hold) => [...covered.candidatesOf(hold)]));
     for (const activity of candidates) if (activity.state.is.held) activity.send('resume');

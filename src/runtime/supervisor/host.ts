@@ -43,6 +43,7 @@ export function hostOf(
         stepHolds.moved(step, from);
         gate.steps.moved(step, from);
       },
+      joined: (step) => gate.joined(step),
     },
     remembering: registry.remembering,
     rootActor: supervisor.actor,
