@@ -135,3 +135,23 @@ test('hints that come while open transactions are being read share one more read
   // They use the two connections that renew the leases.
   expect(readsAtOnce).toBeLessThanOrEqual(1);
 });
+
+test("a tick that waits for a transaction's key when its node shuts down is left to the next node", async () => {
+  const pool = new pg.Pool({ connectionString: postgresUrl(), max: 1 });
+  onTestFinished(() => pool.end());
+  const { join, web } = fleet();
+  const job = vi.fn((_, ctx) => ctx.meta.tick);
+  const app = { tasks: { job }, schedules: { yearly: { cron: '0 0 1 1 *', task: 'job' } } };
+  await (await join('first', app)).shutdown();
+  const front = await web({ tasks: { job } }, { pool });
+  const transaction = await pool.connect();
+  await transaction.query('BEGIN');
+  await front.dispatch('job', 1, { transaction, key: 'schedule:yearly' });
+  const clock = { now: () => Date.now() + 366 * 86_400_000, setTimeout, clearTimeout };
+  const a = await join('a', { ...app, clock });
+  await a.shutdown();
+  await transaction.query('ROLLBACK').finally(() => transaction.release());
+  await join('b', { ...app, clock });
+  await vi.waitFor(() => expect(job).toHaveBeenCalledOnce(), 60_000);
+  expect(a.errors).toEqual([]);
+});

@@ -31,6 +31,11 @@ export function interrupted(subject: string, runId?: string): AbortReason {
   return new AbortReason('INTERRUPTED', `${subject} was interrupted by shutdown.`, { runId });
 }
 
+/** Whether a call on the supervisor failed only because that is shutting down. */
+export function isFromShutdown(error: unknown): boolean {
+  return error instanceof HoldfastError && (error.code === 'INTERRUPTED' || error.reason === 'shutting-down');
+}
+
 export function ended(): AbortReason {
   return new AbortReason(
     'ENDED',

@@ -1,3 +1,4 @@
+import { isFromShutdown } from '../../actors/execution/abort-reason.js';
 import type { Run } from '../../actors/run.js';
 import { HoldfastError } from '../../base/errors.js';
 import type { RefusalReason } from '../../base/vocabulary.js';
@@ -156,7 +157,8 @@ export class Ticker {
           else resolve(reason === 'paused' && !this.#isHeld ? 'later' : reason);
         },
         fail: (error) => {
-          if (error instanceof HoldfastError && error.code.startsWith('STORE_')) return resolve('later');
+          const isPassing = error instanceof HoldfastError && error.code.startsWith('STORE_');
+          if (isPassing || isFromShutdown(error)) return resolve('later');
           events.report(error, 'run', this.config.name);
           done();
         },
