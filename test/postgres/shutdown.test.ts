@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { latch } from '../support/harness.js';
-import { fleet } from './nodes.js';
+import { fleet, untilState } from './nodes.js';
 
 test.each([
   ['send', 'read', (node) => node.send('order', { type: 'go' })],
@@ -17,4 +17,35 @@ test.each([
   await node.shutdown();
   mayAnswer.open();
   await expect(answer).rejects.toMatchObject({ code: 'REFUSED' });
+});
+
+test.each([
+  ['run', (node) => node.run('part', 1, { id: 'part' })],
+  ['send', (node) => node.send('part', { type: 'other' })],
+])("G6: a step whose %s fails for its node's shutdown runs again on the next", async (how, call) => {
+  const { join } = fleet();
+  const [began, go] = [latch(), latch()];
+  const app = (self) => ({
+    tasks: {
+      part: (_, ctx) => ctx.receive('go'),
+      whole: (_, ctx) => ctx.step('call', () => [began.open(), go.promise.then(() => call(self()))][1]),
+    },
+  });
+  const a = await join(
+    'a',
+    app(() => a),
+  );
+  await a.dispatch('part', 1, { id: 'part' });
+  await a.dispatch('whole', 1, { id: 'whole' });
+  await Promise.all([began.promise, untilState(a, 'part', 'waiting')]);
+  const b = await join(
+    'b',
+    app(() => b),
+  );
+  const stopping = a.shutdown({ graceMs: 60_000 });
+  go.open();
+  await stopping;
+  const { run } = await b.dispatch('whole', 1, { id: 'whole' });
+  if (how === 'run') await b.send('part', { type: 'go' });
+  expect(await run.settled).toMatchObject({ status: 'completed' });
 });

@@ -248,3 +248,24 @@ test('a key goes on joining the newer of two recovered runs that share it', asyn
   await second.clock.advance(100);
   expect((await second.begin('job', 0, { key: 'k' })).id).toBe(newer.id);
 });
+
+test.each([
+  ['run', (supervisor) => supervisor.run('part')],
+  ['whilePaused', (supervisor) => supervisor.whilePaused({ scope: { task: 'part' } }, () => 'done')],
+])('G6: a step whose %s is refused for shutdown has not failed, and runs again', async (_, call) => {
+  const { boot } = lives();
+  const [first, second] = [latch(), latch()];
+  const tasks = ({ promise }) => ({
+    part: () => 'done',
+    whole: (_, ctx) => ctx.step('call', () => promise.then(call)),
+  });
+  const before = await boot({ tasks: tasks(first) });
+  const run = await before.begin('whole');
+  const stopping = before.supervisor.shutdown({ graceMs: 60_000 });
+  first.open(before.supervisor);
+  await stopping;
+  expect(await run.settled).toEqual({ status: 'interrupted' });
+  const { supervisor } = await boot({ tasks: tasks(second) });
+  second.open(supervisor);
+  expect(await supervisor.getRun(run.id).settled).toEqual({ status: 'completed', value: 'done' });
+});

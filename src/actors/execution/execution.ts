@@ -85,6 +85,8 @@ export interface Owner {
   readonly mustPark: boolean;
   /** It was cancelled while unloaded, and replays only to unwind where it waited. */
   readonly isCancelPending: boolean;
+  readonly isStopping: boolean;
+  interrupt(): void;
   /** Throws `UNSUPPORTED` unless the wait would be kept as well as the owner is. */
   require(wait: 'sleeps' | 'messages'): void;
   /** Throws as `require` does. */

@@ -2,7 +2,7 @@ import { type AsyncContext, captureContext } from '../../base/async-context.js';
 import { isThenable } from '../../base/check.js';
 import type { Countdown } from '../../base/clock.js';
 import type { Result } from '../../base/vocabulary.js';
-import { type AbortReason, ALREADY_ENDED, ended, Stopped } from './abort-reason.js';
+import { type AbortReason, ALREADY_ENDED, ended, isFromShutdown, Stopped } from './abort-reason.js';
 import { type Call, type CallKind, Calls } from './call.js';
 import type { Execution } from './execution.js';
 import { Scope } from './scope.js';
@@ -164,7 +164,12 @@ export class Fiber {
       else this.#unwindThen(onUnwound);
     };
     const complete = (value: unknown) => end({ status: 'completed', value });
-    const fail = (error: unknown) => end({ status: 'failed', error });
+    const fail = (error: unknown) => {
+      const { owner } = this.execution;
+      // Shutdown has cut it short, so it has not failed, and runs again in the next process (G6).
+      if (!this.abortReason && owner.isStopping && isFromShutdown(error)) owner.interrupt();
+      end({ status: 'failed', error });
+    };
     const { interceptors } = this.execution.owner.host;
     let intercepted = body;
     if (interceptors.size > 0)
