@@ -9,7 +9,7 @@ const SINGLES = Number(process.env.SINGLES ?? 200);
 const IN_FLIGHT = Number(process.env.IN_FLIGHT ?? 64);
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const HAS_PEERS = process.env.PEERS !== '0';
-const LEAST_LEAD = 3;
+const LEAST_LEAD = 5;
 
 const PEERS = new URL('../peers/', import.meta.url);
 const ENGINES = {
