@@ -294,6 +294,31 @@ describe("G1, G3: a hold on a step's own tag", () => {
     expect([confirmed.state, run.status().state]).toEqual(['resolved', 'completed']);
   });
 
+  test("under drain lets a grandchild's step begin once the child between them has unwound", async () => {
+    const { supervisor, begin, leave, inside, clock } = await system({}, (enter) => ({
+      top: (_, ctx) => ctx.step('top', (step) => step.run('middle'), A),
+      middle: {
+        retry: { attempts: 2, baseMs: 0 },
+        handler(_, ctx) {
+          if (ctx.attempt > 1) return ctx.run('bottom');
+          const bad = ctx.step('bad', () => enter('bad').then(() => Promise.reject(new Error('bad'))));
+          return Promise.all([ctx.run('bottom'), ctx.step('slow', () => enter('slow')), bad]);
+        },
+      },
+      async bottom(_, ctx) {
+        await ctx.step('before', () => enter('before'));
+        await ctx.step('x', () => enter('x'), A);
+      },
+    }));
+    const run = await begin('top');
+    const confirmed = watch(supervisor.pause({ ...ON_A, mode: 'drain' }).confirmed());
+    await leave('bad', 'before', 'slow');
+    await clock.advance(0);
+    expect([inside(), confirmed.state]).toEqual([['x'], 'pending']);
+    await leave('x');
+    expect([confirmed.state, run.status().state]).toEqual(['resolved', 'completed']);
+  });
+
   test('under park stops it at its safe point, while its siblings go on', async () => {
     const { supervisor, begin, leave, inside, flush } = await system({}, (enter) => ({
       both: (_, ctx) =>

@@ -55,6 +55,7 @@ export class Gate {
     }
     if (activity.children && blocks(activity.state, 'drain') && !blocks(from, 'drain'))
       this.#unblockChildren(activity);
+    if (activity.children?.size && from.is.unwinding && !is.unwinding) this.#reviewDrainsAbove(activity);
     if (is.ready && !from.is.ready) {
       this.queue.add(activity);
       this.schedule();
@@ -170,6 +171,13 @@ export class Gate {
       if (!(child.blockedOn instanceof Set) || !child.blockedOn.delete(child)) continue;
       this.unblock(child);
     }
+  }
+
+  /** A drain that waits for a step above a run has barred that run's descendants only while it unwound. */
+  #reviewDrainsAbove(activity: Activity): void {
+    const { holdIndex } = this.parts;
+    for (const hold of holdIndex.all)
+      if (hold.mode === 'drain' && holdIndex.waitsForStepAbove(hold, activity)) this.#review(hold);
   }
 
   #block(activity: Activity): void {
