@@ -34,6 +34,10 @@ export abstract class Driver<Event extends string, Tag extends string> {
     return this.ensureActor();
   }
 
+  get isActorTaken(): boolean {
+    return this.#knownTo === 'app';
+  }
+
   get snapshot(): AnyMachineSnapshot {
     const { snapshot, isFinal } = this.state;
     return isFinal ? ({ ...snapshot, output: this.outcome } as AnyMachineSnapshot) : snapshot;
@@ -47,7 +51,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
 
   /** Ends the actor, so that its system no longer keeps this in memory, unless someone has taken it. A later need makes another. */
   releaseActor(): boolean {
-    if (this.#knownTo === 'app') return false;
+    if (this.isActorTaken) return false;
     const actor = this.#actor;
     this.#actor = undefined;
     this.batch.observe(() => actor?.release(), undefined);

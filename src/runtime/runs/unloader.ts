@@ -124,6 +124,8 @@ export class Unloader {
     if (family.some(({ id }) => runs.orphans.areUnder(id))) return false;
     // Children first: XState does not want an actor to outlive its parent.
     if (!family.toReversed().every((run) => run.releaseActor())) return false;
+    // An inspector hears of each release, and may take an actor again.
+    if (family.some((run) => run.isActorTaken)) return false;
     for (const run of family) {
       before?.(run);
       this.#stopTimer(run.id);
