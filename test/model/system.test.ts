@@ -63,6 +63,32 @@ test.for([
       ],
     },
   ],
+  [
+    'an inspector takes an actor while its family is unloaded',
+    {
+      commands: [
+        { do: 'dispatch', task: 'fragile', moves: ['waitingChild'] },
+        { do: 'advance', ms: 30 },
+        { do: 'pause', owner: 'other', mode: 'abort', aim: { run: 1 } },
+        { do: 'send', run: 0, type: 'b' },
+        { do: 'release', hold: 3, via: 'event', from: 'inspector' },
+        { do: 'advance', ms: 100 },
+      ],
+      inspected: true,
+    },
+  ],
+  [
+    'a waiting run is cancelled again after a crash lost its cancel',
+    {
+      commands: [
+        { do: 'dispatch', task: 'plain', moves: ['receiveEither'] },
+        { do: 'cancel', run: 0, from: 'subscriber' },
+        { do: 'pause', owner: 'operator', mode: 'park', gap: 'none' },
+        { do: 'restart' },
+        { do: 'cancel', run: 0 },
+      ],
+    },
+  ],
 ])('the guarantees hold when %s', async ([, scenario]) => {
   await expect(play(scenario, { newDisk: () => new Disk() })).resolves.toBe(true);
 });
@@ -149,6 +175,40 @@ test.for([
         { do: 'move', line: 1, moves: ['throw'] },
         { do: 'cancel', run: 0 },
         { do: 'retry', run: 0 },
+      ],
+    },
+  ],
+  [
+    'a parent ends while its child unwinds from its last deadline',
+    {
+      stubborn: true,
+      ticking: true,
+      commands: [
+        { do: 'move', line: 4, moves: ['stumblingChild'] },
+        { do: 'advance', ms: 100 },
+        { do: 'move', line: 4, moves: ['throw'] },
+        { do: 'advance', ms: 100 },
+        { do: 'advance', ms: 100 },
+        { do: 'pause', owner: 'operator', mode: 'abort' },
+        { do: 'worker', name: 'ticking', call: 'wake' },
+        { do: 'move', line: 1, moves: ['stepAndChild'], gap: 'none' },
+        { do: 'move', line: 3, moves: ['throw'] },
+        { do: 'release', hold: 1 },
+        { do: 'advance', ms: 250 },
+        { do: 'move', line: 2, moves: ['throw'] },
+        { do: 'move', line: 0, moves: ['return'] },
+      ],
+    },
+  ],
+  [
+    'a cycle is cancelled that a hold stopped before its handler',
+    {
+      commands: [
+        { do: 'release', hold: 1, from: 'worker.changed' },
+        { do: 'pause', owner: 'operator', mode: 'drain', from: 'worker.changed' },
+        { do: 'worker', name: 'woken', call: 'wake' },
+        { do: 'worker', name: 'woken', call: 'cancel' },
+        { do: 'release', hold: 4 },
       ],
     },
   ],

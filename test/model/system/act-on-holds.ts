@@ -42,6 +42,7 @@ export function pause(
   const { owner, mode, expiresInMs, from } = command;
   const via = command.via === 'event' && !takesEvents(app, scope, command) ? 'call' : command.via;
   const hold = model.takeOwned(owner, scope, mode, expiresInMs);
+  hold.isFromWorkerListener ||= from === 'worker.changed';
   const handle = via === 'call' || !via ? undefined : handleOf(app, scope);
   const options = { owner, mode, expiresInMs };
   if (from === 'handler') model.reached('pause from a handler');

@@ -112,7 +112,8 @@ export function cancel(app: App, run: Job, command: Of<'cancel'>): void {
   run.isCancelled = true;
   run.changedIn = model.round;
   for (const each of model.unsettled.filter(({ lineage }) => lineage.includes(run))) {
-    each.mayBeCancelled ||= each.unloaded !== undefined;
+    // After a crash that lost its last change, its record may still be at a wait.
+    each.mayBeCancelled ||= each.unloaded !== undefined || (each.isInDoubt && each.hasWaited);
     each.isSuspended = false;
   }
   model.noteFreeCalls();
@@ -139,7 +140,8 @@ export function callWorker({ model, supervisor }: App, { name, call, from }: Omi
   else if (call === 'stop' && !isDisabled) worker.power = 'stopped';
   else if (call === 'start' && !isDisabled) worker.power = 'on';
   if (call === 'disable' || call === 'enable') worker.changedIn = model.round;
-  if (call === 'cancel' && from && worker.owesCycle === 'yes') worker.owesCycle = 'perhaps';
+  const mayHaveBegun = from || model.holdsOver(worker).some((hold) => hold.isFromWorkerListener);
+  if (call === 'cancel' && mayHaveBegun && worker.owesCycle === 'yes') worker.owesCycle = 'perhaps';
   // A cycle that is stopped on its way out is owed again.
   if (worker.power !== 'on' && worker.hasBegun && worker.owesCycle === 'no') worker.owesCycle = 'perhaps';
   void Promise.resolve(handle[call]()).catch(() => {});

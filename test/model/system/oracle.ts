@@ -181,6 +181,10 @@ export function lineEnded(model: Model, line: Line, ending: Ending): void {
   model.mayHaveStrays ||= line.calls.size > 0 && ending.status === 'completed';
   if (path === '') {
     attempt.hasReturned = true;
+    // Its end cancels its descendants, and one whose deadline has fired gets no second signal.
+    for (const below of model.attempts)
+      if (below.job !== job && below.job.lineage.includes(job) && codeOf(below.signal) === 'TIMEOUT')
+        below.job.mayEndCancelled = true;
     if (job.kind === 'worker') cycleEnded(model, job, code, ending);
     else if (!code) handlerEnded(model, job, ending);
     else if (code === 'TIMEOUT')

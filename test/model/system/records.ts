@@ -229,6 +229,8 @@ export interface ModelHold {
   isCertain: boolean;
   isConfirmed?: boolean;
   followsRelease?: boolean;
+  /** It may have come between a cycle's beginning and the call of its handler. */
+  isFromWorkerListener?: boolean;
   release?: () => Promise<void>;
   confirmed?: (options: { timeoutMs: number }) => Promise<void>;
   /** Set while a backup's body runs. */
