@@ -9,6 +9,8 @@ const TABLES =
 /** Emptying a schema takes far less time than making one. */
 const spareSchemas: string[] = [];
 const stores = new Set();
+const counted = new WeakSet();
+let answers = 0;
 let admin: pg.Pool | undefined;
 
 export const postgresUrl = (): string => inject('postgresUrl' as never);
@@ -50,12 +52,26 @@ export function tempPostgresStore(options = {}) {
   return store;
 }
 
+const countAnswers = (database) => {
+  if (counted.has(database)) return;
+  counted.add(database);
+  const query = database.query.bind(database);
+  database.query = (...args) => {
+    const answer = query(...args);
+    answer.finally(() => answers++).catch(() => {});
+    return answer;
+  };
+};
+
+/** Ends after a whole flush with no answer. One that came in its last turn would have had no turns for what follows. */
 export async function flushWithServer() {
+  const databases = () => [...stores].flatMap((store) => store.member?.session.database ?? []);
   for (;;) {
+    databases().forEach(countAnswers);
+    await Promise.all(databases().map(({ busy }) => busy));
+    const before = answers;
     await flushTurns();
-    const calls = [...stores].flatMap((store) => store.member?.session.database.busy ?? []);
-    if (calls.length === 0) return;
-    await Promise.all(calls);
+    if (answers === before && databases().every(({ busy }) => !busy)) return;
   }
 }
 
