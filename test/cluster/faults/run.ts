@@ -91,6 +91,10 @@ export async function faultRun({ nodes: nodeCount, jobs, pauses, faults: faultCo
     while ((await queue.getJobCountByTypes('completed', 'failed')) < jobs && Date.now() < settleBy)
       await sleep(100);
     const counts = await queue.getJobCounts('completed', 'failed', 'active', 'waiting', 'delayed');
+    // The last fault may be a failover that loses a `whilePaused` hold's release. Nobody renews that hold, so it ends with its lease.
+    const leaseEndsBy = Date.now() + OPERATOR_LEASE_MS + 1000;
+    const isLeased = ({ owner }) => owner === 'whilePaused';
+    while ((await operator.status()).holds.some(isLeased) && Date.now() < leaseEndsBy) await sleep(100);
     const { holds } = await operator.status();
     return {
       ...judge(readFileSync(logPath, 'utf8'), jobs),
