@@ -104,7 +104,7 @@ class Tally<App extends AppUnderTest> {
     const blind = probes.find((_, index) => !this.#effects[index]);
     if (blind) {
       const problem = `never rose in ${scenarios} scenarios (seed ${seed}), so it checked nothing`;
-      throw invalidOption(blind.path, `${problem}. Add an action that causes it`);
+      throw invalidOption(blind.path, `${problem}. Add an action that causes it, or try more scenarios`);
     }
     const effects = Object.fromEntries(probes.map(({ name }, index) => [name, this.#effects[index] ?? 0]));
     return { seed, scenarios, steps: this.#steps, confirmations: this.#confirmations, effects };

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { emptyFolder, execute, root } from '../support/commands.js';
@@ -73,4 +73,13 @@ test('a cycle is refused, though it is only of types', async () => {
 test('the machines have no timers, time or chance', async () => {
   const lines = ['setTimeout(() => {});', 'Date.now();', 'Math.random();'];
   expect(await passing('noRestrictedGlobals', { [probe('machines')]: lines })).toEqual([]);
+});
+
+test('a test file that draws at random has a seed, its own or that of oneTask', () => {
+  const read = (file) => readFileSync(join(root, 'test', file), 'utf8');
+  const drawing = readdirSync(join(root, 'test'), { recursive: true })
+    .filter((file) => /\.[cm]?[jt]s$/.test(file))
+    .filter((file) => /(checkPauseInvariants|fc\.(assert|check|sample))\(/.test(read(file)));
+  expect(drawing).toContain('package/fixtures/edges.cjs');
+  expect(drawing.filter((file) => !/\b(seed|oneTask)\b/.test(read(file)))).toEqual([]);
 });

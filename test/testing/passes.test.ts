@@ -116,6 +116,7 @@ describe('checkPauseInvariants refuses', () => {
     ['an async probe', { probes: { mail: async () => 1 } }, 'probes["mail"] must be a finite number'],
     ['a probe that never rises', { probes: { mail: () => 0 }, scenarios: 5 }, 'so it checked nothing'],
     ['a probe that is always 3', { probes: { mail: () => 3 }, scenarios: 5 }, 'so it checked nothing'],
+    ['too few steps to reach an effect', { scenarios: 1, maxSteps: 1, seed: 2 }, 'or try more scenarios'],
     ['an unknown scope', { probes: { mail: { count, scopes: [{ task: 'jbo' }] } } }, 'Known tasks: job'],
     ['an empty pick', { actions: { go: (_, pick) => pick([]) } }, 'must be an array that is not empty'],
   ])('%s', async (_, options, words) => {

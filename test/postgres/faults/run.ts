@@ -77,11 +77,13 @@ export async function faultRun({ nodes: nodeCount, runs, pauses, faults: faultCo
   };
   const trouble = troubleFor({ nodes: everyNode, kinds, dice, note });
 
+  // Its own dice, or the number of tries would change which faults a seed gives.
+  const balancer = diceOf(seed);
   /** As a load balancer would, it tries any node until one has answered. */
   async function anywhere(name: string, ...args) {
     while (!isOver) {
       try {
-        return await everyNode[Math.floor(Math.random() * everyNode.length)].call(name, ...args);
+        return await balancer.pick(everyNode).call(name, ...args);
       } catch (error) {
         if (error.code !== 'STORE_FAILED' && error.code !== 'ENDED') throw new Error(JSON.stringify(error));
         await sleep(50);
