@@ -23,7 +23,7 @@ import { StepLog } from './execution/step-log.js';
 import type { HostOf } from './host.js';
 import { Remembered } from './remembered.js';
 import type { Chart, State } from './statechart/chart.js';
-import type { Place } from './statechart/driven-actor.js';
+import { isWatched, type Place } from './statechart/driven-actor.js';
 import { Driver } from './statechart/driver.js';
 
 export type ActivityEvent = RunEvent | WorkerEvent;
@@ -269,8 +269,8 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
     return blankContext();
   }
 
-  protected override needsActorIn(state: ActivityState): boolean {
-    return state.is.open === true;
+  protected override needsActorIn(next: ActivityState): boolean {
+    return (next.is.open || this.state.is.open) === true && isWatched(this.host.rootActor);
   }
 
   protected place(): Place {

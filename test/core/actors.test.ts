@@ -1,5 +1,5 @@
 import { createSupervisor } from 'holdfast';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createActor, toPromise, transition } from 'xstate';
 import { coreOf } from '../../src/runtime/extension.js';
 import { latch, started } from '../support/harness.js';
@@ -102,6 +102,49 @@ describe("a run's actor", () => {
       expect(told.actorRef).toBe(above);
     }
     await supervisor.shutdown();
+  });
+
+  describe('that nobody has watched so far', () => {
+    async function underWay() {
+      const supervisor = createSupervisor({ tasks });
+      await supervisor.start();
+      onTestFinished(() => supervisor.shutdown());
+      const [reached, answer] = [latch(), latch()];
+      const { run } = await supervisor.dispatch('parent', () => {
+        reached.open();
+        return answer.promise;
+      });
+      await reached.promise;
+      return { supervisor, run, answer };
+    }
+
+    test('is met by an inspector that joins while it runs, under its parent', async () => {
+      const { supervisor, run, answer } = await underWay();
+      const heard = [];
+      supervisor.actor.system.inspect((event) => heard.push(event));
+      answer.open(1);
+      await run.settled;
+      const ends = heard.filter(({ type, event }) => type === '@xstate.event' && event.actorId);
+      expect(ends.map(({ actorRef }) => actorRef.id)).toEqual([run.id, 'supervisor']);
+      expect(ends.map(({ event }) => event.output)).toEqual(Array(2).fill({ status: 'completed', value: 1 }));
+    });
+
+    test("wakes the supervisor's subscribers as it ends", async () => {
+      const { supervisor, run, answer } = await underWay();
+      const next = vi.fn();
+      supervisor.actor.subscribe(next);
+      answer.open(1);
+      await run.settled;
+      expect(next).toHaveBeenCalledOnce();
+    });
+
+    test('shows the state that its run is in, and takes requests', async () => {
+      const { supervisor, run } = await underWay();
+      await supervisor.pause().confirmed();
+      expect(run.actor.getSnapshot().value).toEqual({ active: { live: 'paused' } });
+      run.actor.send({ type: 'cancel' });
+      expect(await toPromise(run.actor)).toMatchObject({ status: 'cancelled' });
+    });
   });
 
   test('is whole when an inspector first hears of it', async () => {

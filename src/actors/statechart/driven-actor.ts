@@ -29,6 +29,12 @@ interface Driven {
 }
 
 const STOP = { type: 'xstate.stop' };
+const watchedSystems = new WeakSet<object>();
+
+/** Whether this actor's system has had an inspector or a subscriber. Until then nobody can tell that an actor is missing. */
+export function isWatched({ system }: AnyActorRef): boolean {
+  return watchedSystems.has(system);
+}
 
 /** An XState actor that shows its driver's state, and hands it the events that it is sent. */
 export class DrivenActor extends Actor<AnyActorLogic> {
@@ -44,8 +50,13 @@ export class DrivenActor extends Actor<AnyActorLogic> {
     this.#batch = batch;
     this.#driver = driver;
     if (isChild) return;
-    const join = this.system.inspect;
-    this.system.inspect = (late) => join(inspector(batch, late));
+    const { system } = this;
+    const join = system.inspect;
+    if (inspect) watchedSystems.add(system);
+    system.inspect = (late) => {
+      watchedSystems.add(system);
+      return join(inspector(batch, late));
+    };
   }
 
   override send(event: AnyEventObject): void {
@@ -68,7 +79,10 @@ export class DrivenActor extends Actor<AnyActorLogic> {
     error?: (error: unknown) => void,
     complete?: () => void,
   ): Subscription {
-    return super.subscribe(contained(this.#batch, toObserver(next, error, complete)));
+    const observer = toObserver(next, error, complete);
+    // XState calls it whenever a child ends.
+    if (observer.next) watchedSystems.add(this.system);
+    return super.subscribe(contained(this.#batch, observer));
   }
 
   deliver(event: AnyEventObject): void {

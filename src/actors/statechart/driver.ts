@@ -100,7 +100,7 @@ export abstract class Driver<Event extends string, Tag extends string> {
     return this.#actor !== undefined;
   }
 
-  /** Made on first need, so that a long queue does not pay for actors that nobody watches. */
+  /** Made on first need, since an actor that nobody watches would nearly double the cost of a run. */
   protected ensureActor(): AnyActorRef {
     if (this.#actor) return this.#actor;
     const actor = new DrivenActor(this, this.place());
