@@ -1,4 +1,6 @@
+import { machineTask } from 'holdfast/machine';
 import { expect, test } from 'vitest';
+import { createMachine, fromPromise } from 'xstate';
 import { latch } from '../support/harness.js';
 import { fleet, untilState } from './nodes.js';
 
@@ -21,8 +23,12 @@ test.each([
 
 test.each([
   ['run', (node) => node.run('part', 1, { id: 'part' })],
-  ['send', (node) => node.send('part', { type: 'other' })],
-])("G6: a step whose %s fails for its node's shutdown runs again on the next", async (how, call) => {
+  [
+    'wrapped run',
+    (node) =>
+      node.run('part', 1, { id: 'part' }).catch((cause) => Promise.reject(new Error('no', { cause }))),
+  ],
+])("G6: a step whose %s fails for its node's shutdown runs again on the next", async (_, call) => {
   const { join } = fleet();
   const [began, go] = [latch(), latch()];
   const app = (self) => ({
@@ -46,6 +52,35 @@ test.each([
   go.open();
   await stopping;
   const { run } = await b.dispatch('whole', 1, { id: 'whole' });
-  if (how === 'run') await b.send('part', { type: 'go' });
+  await b.send('part', { type: 'go' });
   expect(await run.settled).toMatchObject({ status: 'completed' });
+});
+
+test.each([
+  ['that its node has just given up', true],
+  ['that no node has had', false],
+])("G15: what a machine's action sends in the grace reaches a run %s", async (_, hasBegun) => {
+  const { join } = fleet();
+  const [began, go] = [latch(), latch()];
+  const teller = createMachine({
+    initial: 'working',
+    states: {
+      working: { invoke: { src: fromPromise(() => [began.open(), go.promise][1]), onDone: 'told' } },
+      told: { type: 'final', entry: () => a.send('hearer', { type: 'go' }) },
+    },
+  });
+  const tasks = { teller: machineTask(teller), hearer: (_, ctx) => ctx.receive('go') };
+  const a = await join('a', { tasks });
+  await a.dispatch('teller');
+  await began.promise;
+  if (!hasBegun) a.pause({ scope: { task: 'hearer' }, owner: 'test' });
+  await a.dispatch('hearer', 1, { id: 'hearer', whenPaused: 'queue' });
+  if (hasBegun) await untilState(a, 'hearer', 'waiting');
+  const stopping = a.shutdown({ graceMs: 60_000 });
+  go.open();
+  expect(await stopping).toEqual({ stuck: [] });
+  const b = await join('b', { tasks });
+  await b.resume('test', { task: 'hearer' });
+  const { run } = await b.dispatch('hearer', 1, { id: 'hearer' });
+  expect(await run.settled).toEqual({ status: 'completed', value: { type: 'go' } });
 });

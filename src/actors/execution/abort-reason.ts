@@ -1,4 +1,4 @@
-import { type ErrorCode, type ErrorFields, HoldfastError } from '../../base/errors.js';
+import { causesOf, type ErrorCode, type ErrorFields, HoldfastError } from '../../base/errors.js';
 import type { Outcome } from '../../base/vocabulary.js';
 
 /** Why a signal fired. The error is made on first use, because its stack trace costs more than a run. */
@@ -32,8 +32,11 @@ export function interrupted(subject: string, runId?: string): AbortReason {
 }
 
 /** Whether a call on the supervisor failed only because that is shutting down. */
-export function isFromShutdown(error: unknown): boolean {
-  return error instanceof HoldfastError && (error.code === 'INTERRUPTED' || error.reason === 'shutting-down');
+export function isFromShutdown(thrown: unknown): boolean {
+  return causesOf(thrown).some(
+    (error) =>
+      error instanceof HoldfastError && (error.code === 'INTERRUPTED' || error.reason === 'shutting-down'),
+  );
 }
 
 export function ended(): AbortReason {

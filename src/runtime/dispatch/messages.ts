@@ -98,7 +98,9 @@ export class Messages {
       .find(runId)
       .then(async (run) => ({ run, valid: await this.#validate(run, given) }));
     const { run, valid } = await this.#inTurn(runId, checking);
-    if (supervisor.state.is.closed && run.isDetached) throw refused('send', 'shutting-down');
+    // The store takes it for whichever node has the run, so work that finishes in the grace may still send.
+    const { closed, working } = supervisor.state.is;
+    if (closed && !working && run.isDetached) throw refused('send', 'shutting-down');
     await courier.post(run, valid, id);
   }
 
