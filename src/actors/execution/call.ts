@@ -39,8 +39,6 @@ export class Call<Value = unknown> {
   kind: CallKind = 'gate';
   /** Called once, however the call ends. */
   onEnd: (() => void) | undefined;
-  /** For a call that is recorded. */
-  path: string | undefined;
   /** When the work ended, by its record. That may be long before the call returns. */
   endedAt: number | undefined;
   /** Its first caller, or the failed try whose code made it. */
@@ -58,6 +56,8 @@ export class Call<Value = unknown> {
     readonly work?: string,
     /** The fiber that waits: that one, or a step inside it. */
     public caller = fiber.innermost(),
+    /** For a call that is recorded. */
+    readonly path?: string,
   ) {
     this.promise = new (work === undefined ? Promise : Watched)<Value>((resolve, reject) => {
       this.#resolve = resolve;
@@ -160,6 +160,8 @@ export class Calls {
     this.own.add(call);
     this.fiber.execution.recount(undefined, call.kind);
     call.caller.calls.#await(call);
+    // While code of a failed try goes on, either try may reach a recorded call first.
+    if (this.fiber.execution.failedTries) this.#leave(call);
   }
 
   remove(call: Call): boolean {
@@ -169,12 +171,6 @@ export class Calls {
     this.fiber.execution.returnFrom(call);
     call.onEnd?.();
     return true;
-  }
-
-  /** Gives a recorded call its path. While code of a failed try goes on, either try may reach it first. */
-  name(call: Call, path: string): void {
-    call.path = path;
-    if (this.fiber.execution.failedTries) this.#leave(call);
   }
 
   /** A step's next try joins a call that its last try left pending, or the work would be done twice at once. */
@@ -195,13 +191,14 @@ export class Calls {
       if (call.fiber === this.fiber) continue;
       const outer = call.fiber.calls;
       outer.#takeOver(call);
-      if (call.path !== undefined) outer.#leave(call);
+      outer.#leave(call);
       hasOuterCalls = true;
     }
     return hasOuterCalls;
   }
 
   #leave(call: Call): void {
+    if (call.path === undefined) return;
     this.#leftOver ??= new Map();
     this.#leftOver.set(call.path, call);
   }

@@ -31,8 +31,7 @@ export function runChild<Output>(
   const path = pathOf(fiber, caller, task, input, options?.name);
   const pending = fiber.calls.rejoin<Output>(path, caller);
   if (pending) return pending;
-  const call = new Call<Output>(fiber, `the child run "${task}"`, caller);
-  fiber.calls.name(call, path);
+  const call = new Call<Output>(fiber, `the child run "${task}"`, caller, path);
   onCall?.(call);
   const context = captureContext();
   const replay = Replay.of(execution);

@@ -16,7 +16,7 @@ export function sleepUntil(fiber: Fiber, name: string, dueAt: number): Promise<v
   const path = namedPath(fiber, caller, 'sleep', name);
   return (
     fiber.calls.rejoin(path, caller) ??
-    waitDurably(new Call(fiber, `the sleep "${name}"`, caller), path, dueAt)
+    waitDurably(new Call(fiber, `the sleep "${name}"`, caller, path), path, dueAt)
   );
 }
 
@@ -38,7 +38,7 @@ export function receive(fiber: Fiber, pattern: Pattern, timeoutMs = Infinity): P
     throw new HoldfastError('INVALID_STATE', `A ${subject} with the same match is still open. ${remedy}`);
   }
   const dueAt = timeoutMs < Infinity ? owner.host.time.now() + timeoutMs : undefined;
-  return waitDurably(new Call(fiber, `the ${subject}`, caller), path, dueAt, {
+  return waitDurably(new Call(fiber, `the ${subject}`, caller, path), path, dueAt, {
     types: [...pattern.types],
     match,
     key,
@@ -56,7 +56,6 @@ function waitDurably<Value>(
   const { log, host, isCancelPending } = execution.owner;
   const replay = Replay.of(execution);
   const entry = log.get(path);
-  call.fiber.calls.name(call, path);
   if (call.rejectIfStopped() || replay.answer(call, entry)) return call.promise;
   if (isCancelPending) call.waitFor('durable');
   else {

@@ -28,8 +28,7 @@ export function step<Value>(
   const path = namedPath(fiber, caller, 'step', name);
   const pending = fiber.calls.rejoin<Value>(path, caller);
   if (pending) return pending;
-  const call = new Call<Value>(fiber, `the step "${name}"`, caller);
-  fiber.calls.name(call, path);
+  const call = new Call<Value>(fiber, `the step "${name}"`, caller, path);
   const entry = fiber.execution.owner.log.get(path);
   if (!call.rejectIfStopped() && !Replay.of(fiber.execution).answer(call, entry)) {
     new Step(call, name, path, body, options).begin(entry);
