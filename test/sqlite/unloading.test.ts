@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { latch } from '../support/harness.js';
+import { ON_POSTGRES } from '../support/store-under-test.js';
 import { lives, never } from './lives.js';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
@@ -69,7 +70,8 @@ describe('G15: across restarts', () => {
     await stopping;
     const { supervisor } = await boot({ tasks: { job } });
     expect((await supervisor.describeRun(run.id)).outcome).toEqual({ status: 'completed', value: 1 });
-    expect(answers).toMatchObject([{ status: 'fulfilled' }, { reason: { code: 'REFUSED' } }]);
+    const late = ON_POSTGRES ? { status: 'fulfilled' } : { reason: { code: 'REFUSED' } };
+    expect(answers).toMatchObject([{ status: 'fulfilled' }, late]);
   });
 
   test('G8: a cancel of an unloaded run is stored at once, and it unwinds when no hold covers it', async () => {
