@@ -129,6 +129,16 @@ describe("a run's actor", () => {
       expect(ends.map(({ event }) => event.output)).toEqual(Array(2).fill({ status: 'completed', value: 1 }));
     });
 
+    test('is made once, though an inspector takes it on hearing of its parent', async () => {
+      const { supervisor, run, answer } = await underWay();
+      const child = supervisor.getRuns().find(({ id }) => id !== run.id);
+      const taken = new Set();
+      supervisor.actor.system.inspect(() => taken.add(child.actor));
+      answer.open(1);
+      await run.settled;
+      expect([...taken].map((actor) => actor.getSnapshot().status)).toEqual(['done']);
+    });
+
     test("wakes the supervisor's subscribers as it ends", async () => {
       const { supervisor, run, answer } = await underWay();
       const next = vi.fn();

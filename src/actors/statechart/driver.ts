@@ -103,7 +103,10 @@ export abstract class Driver<Event extends string, Tag extends string> {
   /** Made on first need, since an actor that nobody watches would nearly double the cost of a run. */
   protected ensureActor(): AnyActorRef {
     if (this.#actor) return this.#actor;
-    const actor = new DrivenActor(this, this.place());
+    const place = this.place();
+    // An inspector that has just heard of its parent may have taken it.
+    if (this.#actor) return this.#actor;
+    const actor = new DrivenActor(this, place);
     this.#actor = actor;
     this.batch.observe(start, actor);
     return actor;
