@@ -97,6 +97,10 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
     return this.state.isFinal || this.state.name === 'settling';
   }
 
+  get isKept(): boolean {
+    return false;
+  }
+
   get isInOwnBody(): boolean {
     return this.host.holdIndex.isOwnBodyRunning(this);
   }

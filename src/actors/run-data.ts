@@ -112,6 +112,10 @@ export abstract class RunData extends Activity {
     return this.id;
   }
 
+  override get isKept(): boolean {
+    return this.recorder !== undefined;
+  }
+
   get childKey(): string | undefined {
     return this.lineage?.path;
   }

@@ -22,8 +22,8 @@ export abstract class SettlingRun extends RunData implements ChildRun {
 
   /** One that shutdown has interrupted goes on after a restart, and its children may still end in the grace. */
   override get isOver(): boolean {
-    const isKept = this.outcome?.status === 'interrupted' && !this.isDecided && this.recorder !== undefined;
-    return super.isOver && !isKept;
+    const goesOn = this.outcome?.status === 'interrupted' && !this.isDecided && this.isKept;
+    return super.isOver && !goesOn;
   }
 
   onSettled(listener: (outcome: Outcome) => void): void {

@@ -138,6 +138,24 @@ test('G4: the hold on a run that shutdown interrupted stands, for its restart', 
   expect(supervisor.status().holds).toHaveLength(1);
 });
 
+test.each([
+  ['throws', (refusal) => refusal],
+  ['wraps', (cause) => new Error('No mail was sent.', { cause })],
+])('a run that no store keeps may finish in the grace after a step %s a refusal', async (_, toError) => {
+  const go = latch();
+  const mail = () => supervisor.run('mail').catch((refusal) => Promise.reject(toError(refusal)));
+  async function order(_, ctx) {
+    await go.promise;
+    await ctx.step('mail', mail).catch(() => {});
+    return ctx.step('save', () => 'saved');
+  }
+  const { supervisor, begin } = await started({ tasks: { mail() {}, order }, store: undefined });
+  const run = await begin('order');
+  void supervisor.shutdown();
+  go.open();
+  expect(await run.settled).toEqual({ status: 'completed', value: 'saved' });
+});
+
 test('status and listeners name only the outer states of the supervisor', async () => {
   const { supervisor, clock } = created();
   const states = [supervisor.status().state];

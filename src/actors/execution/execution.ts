@@ -86,6 +86,8 @@ export interface Owner {
   /** It was cancelled while unloaded, and replays only to unwind where it waited. */
   readonly isCancelPending: boolean;
   readonly isStopping: boolean;
+  /** It outlives this process, and goes on in another if it is interrupted. */
+  readonly isKept: boolean;
   interrupt(): void;
   /** Throws `UNSUPPORTED` unless the wait would be kept as well as the owner is. */
   require(wait: 'sleeps' | 'messages'): void;

@@ -167,7 +167,7 @@ export class Fiber {
     const fail = (error: unknown) => {
       const { owner } = this.execution;
       // Shutdown has cut it short, so it has not failed, and runs again in the next process (G6).
-      if (!this.abortReason && owner.isStopping && isFromShutdown(error)) owner.interrupt();
+      if (!this.abortReason && owner.isStopping && owner.isKept && isFromShutdown(error)) owner.interrupt();
       end({ status: 'failed', error });
     };
     const { interceptors } = this.execution.owner.host;
