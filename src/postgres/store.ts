@@ -78,10 +78,18 @@ export class PostgresStore extends ClusterStore implements FleetStore {
   }
 
   override async open(host: ClusterHost): Promise<StoredState> {
-    const state = await super.open(host);
+    // Holds are heard of and acknowledged while the lease is being taken, so the first list must not undo that (G3).
+    let latest: StoredState['holds'] | undefined;
+    const state = await super.open({
+      ...host,
+      setHolds(holds, lapsedKeys) {
+        latest = holds;
+        host.setHolds(holds, lapsedKeys);
+      },
+    });
     try {
       await this.#joined.member?.start(host);
-      return state;
+      return { ...state, holds: latest ?? state.holds };
     } catch (error) {
       await this.close().catch(() => {});
       this.reopen();

@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { Member } from '../../src/postgres/member.js';
 import { eventually } from '../support/eventually.js';
 import { latch } from '../support/harness.js';
 import { fleet, untilState } from './nodes.js';
@@ -255,4 +256,47 @@ test("G1: an orphan's settled ancestors are not pruned, so their holds still cov
   await run.settled;
   await prune();
   expect(await rows('SELECT FROM $runs')).toEqual([]);
+});
+
+/** A node that has registered and read the holds, and has yet to take its lease on runs. */
+async function halfStarted(node) {
+  const [hasRead, mayGoOn, { start }] = [latch(), latch(), Member.prototype];
+  const spy = vi.spyOn(Member.prototype, 'start').mockImplementation(async function (store) {
+    spy.mockRestore();
+    hasRead.open();
+    await mayGoOn.promise;
+    return start.call(this, store);
+  });
+  const starting = node.start();
+  await hasRead.promise;
+  return () => [mayGoOn.open(), starting][1];
+}
+
+test('G3: a hold that a node acknowledges while it starts still stands once it has', async () => {
+  const { create, web } = fleet();
+  const work = vi.fn();
+  const front = await web();
+  const a = create('a', { workers: { sweep: { work, intervalMs: 1 } } });
+  const released = vi.fn();
+  a.on('hold.released', released);
+  const finishStart = await halfStarted(a);
+  await front.pause({ owner: 'deploy' }).confirmed();
+  await finishStart();
+  expect(a.status().holds).toMatchObject([{ owner: 'deploy' }]);
+  expect(released).not.toHaveBeenCalled();
+  expect(work).not.toHaveBeenCalled();
+});
+
+test('G4: a hold that ends while a node starts does not come back there', async () => {
+  const { create, web } = fleet();
+  const front = await web();
+  await front.pause({ owner: 'deploy' }).confirmed();
+  const a = create('a');
+  const finishStart = await halfStarted(a);
+  await front.resume('deploy');
+  await a.store.link.sync();
+  const taken = vi.fn();
+  a.on('hold.taken', ({ hold }) => hold.owner === 'deploy' && taken());
+  await finishStart();
+  expect(taken).not.toHaveBeenCalled();
 });
