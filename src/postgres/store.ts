@@ -78,18 +78,10 @@ export class PostgresStore extends ClusterStore implements FleetStore {
   }
 
   override async open(host: ClusterHost): Promise<StoredState> {
-    // Holds are heard of and acknowledged while the lease is being taken, so the first list must not undo that (G3).
-    let latest: StoredState['holds'] | undefined;
-    const state = await super.open({
-      ...host,
-      setHolds(holds, lapsedKeys) {
-        latest = holds;
-        host.setHolds(holds, lapsedKeys);
-      },
-    });
+    const state = await super.open(host);
     try {
       await this.#joined.member?.start(host);
-      return { ...state, holds: latest ?? state.holds };
+      return state;
     } catch (error) {
       await this.close().catch(() => {});
       this.reopen();

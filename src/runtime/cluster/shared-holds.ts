@@ -39,7 +39,14 @@ export class SharedHolds {
       this.#lose(hold, `another node came back with ${describeBlockers(work)} under way`);
   }
 
+  /** A list that came while the store was opening is the later one, and may have been acknowledged (G3). */
+  opened(holds: readonly StoredHold[]): void {
+    this.apply(this.#listed ? [...this.#listed.values()] : holds);
+  }
+
+  /** For one try at opening the store. */
   toHost(): ClusterHost {
+    this.#listed = undefined;
     const { time, events, batch, pauseDelegates, holdIndex, confirmations, tokens, exclusiveQueue } =
       this.parts;
     return {

@@ -166,7 +166,7 @@ export class Lifecycle {
       values.load(stored.values);
       this.#stored = stored;
       batch.run(() =>
-        writes.store.cluster ? sharedHolds.apply(stored.holds) : recoverHolds(this.parts, stored.holds),
+        writes.store.cluster ? sharedHolds.opened(stored.holds) : recoverHolds(this.parts, stored.holds),
       );
       if (node) await node.reportStranded().catch((error) => events.report(error, 'store'));
     }
