@@ -16,7 +16,7 @@ test.each([
     read(...given).finally(() => [isRead.open(), mayAnswer.promise][1]);
   const answer = call(node);
   await isRead.promise;
-  await node.shutdown();
+  await node.shutdown({ graceMs: 0, abortMs: 0 });
   mayAnswer.open();
   await expect(answer).rejects.toMatchObject({ code: 'REFUSED' });
 });
@@ -82,5 +82,17 @@ test.each([
   const b = await join('b', { tasks });
   await b.resume('test', { task: 'hearer' });
   const { run } = await b.dispatch('hearer', 1, { id: 'hearer' });
+  expect(await run.settled).toEqual({ status: 'completed', value: { type: 'go' } });
+});
+
+test('G15: shutdown waits for a send that is still looking up its run', async () => {
+  const { web, join } = fleet();
+  const app = { tasks: { job: (_, ctx) => ctx.receive('go') } };
+  const front = await web(app);
+  await front.dispatch('job', 1, { id: 'order' });
+  const sent = front.send('order', { type: 'go' });
+  expect(await front.shutdown({ graceMs: 600_000 })).toEqual({ stuck: [] });
+  await sent;
+  const { run } = await (await join('a', app)).dispatch('job', 1, { id: 'order' });
   expect(await run.settled).toEqual({ status: 'completed', value: { type: 'go' } });
 });

@@ -34,11 +34,18 @@ export function notTaking(run: Run, settledAs: string | undefined): HoldfastErro
 export class Messages {
   /** The latest send to each run that a schema is still checking, so that a later one cannot overtake it. */
   readonly #checking = new Map<string, Promise<unknown>>();
+  #sending = 0;
 
   constructor(
     private readonly parts: ContentParts,
+    private readonly sendsEnded: () => void,
     private readonly courier?: () => Courier,
   ) {}
+
+  /** Whether a message has yet to reach the write queue. Shutdown's grace waits for that. */
+  get isSending(): boolean {
+    return this.#sending > 0;
+  }
 
   async send(runId: string, message: { readonly type: string }, options?: SendOptions): Promise<void> {
     check('send(runId)', runId, A.name);
@@ -97,11 +104,17 @@ export class Messages {
     const checking = courier
       .find(runId)
       .then(async (run) => ({ run, valid: await this.#validate(run, given) }));
-    const { run, valid } = await this.#inTurn(runId, checking);
-    // The store takes it for whichever node has the run, so work that finishes in the grace may still send.
-    const { closed, working } = supervisor.state.is;
-    if (closed && !working && run.isDetached) throw refused('send', 'shutting-down');
-    await courier.post(run, valid, id);
+    this.#sending++;
+    try {
+      const { run, valid } = await this.#inTurn(runId, checking);
+      // The store takes it for whichever node has the run, so work that finishes in the grace may still send.
+      const { closed, working } = supervisor.state.is;
+      if (closed && !working && run.isDetached) throw refused('send', 'shutting-down');
+      // Not awaited: closing the store waits for its writes.
+      return courier.post(run, valid, id);
+    } finally {
+      if (--this.#sending === 0) this.sendsEnded();
+    }
   }
 
   /** Settles as `checking` does, but not before the earlier sends to this run. */

@@ -179,7 +179,11 @@ export function assemble(options: SupervisorOptions): Parts & { readonly host: R
   const finder = new Finder({ ...held, runs, unloader });
   const dispatching = { ...held, exclusiveQueue, gate, runs, unloader, finder };
   const cancels: Cancels = new Cancels(dispatching);
-  const messages: Messages = new Messages(dispatching, fleet && (() => (node as FleetNode).calls));
+  const messages: Messages = new Messages(
+    dispatching,
+    () => lifecycle.checkDrained(),
+    fleet && (() => (node as FleetNode).calls),
+  );
   for (const definition of config.workers.values())
     registry.workers.set(definition.name, new Worker(host, definition));
   const node: FleetNode | undefined = fleetNodeOf({ ...dispatching, messages, sharedHolds });
@@ -191,7 +195,14 @@ export function assemble(options: SupervisorOptions): Parts & { readonly host: R
     { ...dispatching, dispatcher },
     keeper && tickLogIn(stored.values),
   );
-  const lifecycle: Lifecycle = new Lifecycle({ ...dispatching, schedules, sharedHolds, waiters, node });
+  const lifecycle: Lifecycle = new Lifecycle({
+    ...dispatching,
+    schedules,
+    sharedHolds,
+    waiters,
+    messages,
+    node,
+  });
   const parts: Parts & { readonly host: RunHost } = {
     ...dispatching,
     schedules,

@@ -7,6 +7,7 @@ import type { StoredState } from '../api/store.js';
 import type { ShutdownOptions } from '../api/types.js';
 import type { SharedHolds } from '../cluster/shared-holds.js';
 import type { DispatchParts } from '../dispatch/dispatcher.js';
+import type { Messages } from '../dispatch/messages.js';
 import type { FleetNode } from '../fleet/node.js';
 import { recoverHolds, recoverRuns } from '../recovery/recovery.js';
 import type { Schedules } from '../schedules/schedules.js';
@@ -19,6 +20,7 @@ export interface LifecycleParts extends DispatchParts {
   readonly sharedHolds: SharedHolds;
   readonly schedules: Schedules;
   readonly waiters: Waiters;
+  readonly messages: Messages;
   readonly node: FleetNode | undefined;
 }
 
@@ -68,8 +70,9 @@ export class Lifecycle {
   }
 
   checkDrained(): void {
-    const { supervisor, registry, exclusiveQueue, batch } = this.parts;
-    if (!supervisor.state.is.closed || !isIdle(this.parts) || exclusiveQueue.running.size > 0) return;
+    const { supervisor, registry, exclusiveQueue, messages, batch } = this.parts;
+    if (!supervisor.state.is.closed || !isIdle(this.parts)) return;
+    if (exclusiveQueue.running.size > 0 || messages.isSending) return;
     if (![...registry.workers.values()].every((worker) => worker.state.isFinal)) return;
     batch.whole(() => batch.later(() => supervisor.send('drained')));
   }
