@@ -17,6 +17,7 @@ const CALM: Partial<Terms> = {
   concurrency: 4,
   unloadAfterMs: 20,
   mishaps: 0,
+  coldMs: 0,
   bursts: 14,
   pauses: 0,
   bodies: 0,
@@ -41,6 +42,12 @@ export const FAULTS: readonly Fault[] = [
     name: 'a node that has heard of a hold counts as still',
     edit: ['if (hasHeard && !busy)', 'if (hasHeard)'],
     terms: PAUSES,
+  },
+  {
+    breaks: 'G3',
+    name: 'a node starts with the holds that it first read',
+    edit: ['this.#listed ? [...this.#listed.values()] : holds', 'holds'],
+    terms: { ...PAUSES, coldMs: 800, troubles: 8, kinds: ['deploy'] },
   },
   {
     breaks: 'G15',

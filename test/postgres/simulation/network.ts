@@ -16,6 +16,9 @@ const MISHAPS = [
   'an answer is lost in silence',
 ] as const;
 
+const nameOf = (text: string, values: string[]) =>
+  text.startsWith('CALL') ? values[1] : /\.(\w+)\(\$1/.exec(text)?.[1];
+
 /** The state of one process's way to the server. */
 export class Line {
   /** Until then nothing passes, and nothing says so. */
@@ -24,6 +27,8 @@ export class Line {
   mishaps = 0;
   /** As behind PgBouncer. */
   isDeaf = false;
+  /** Added to its first round for runs. */
+  coldMs = 0;
   readonly listeners = new Set<EventEmitter>();
 
   constructor(readonly process: Process) {}
@@ -74,27 +79,32 @@ export class Network {
     const { process } = line;
     const mishap = random.chance(line.mishaps) ? random.pick(MISHAPS) : undefined;
     const longMs = () => random.int(0, this.terms.leaseMs * random.pick([0.25, 0.5, 1.5]));
+    const coldMs = nameOf(text, values) === 'exchange' ? line.coldMs : 0;
+    line.coldMs -= coldMs;
     if (mishap) world.reached(mishap);
     return new Promise((resolve, reject) => {
       const reset = () => process.turn(this.#delayOn(line), () => reject(new Error('read ECONNRESET')));
       process.turn(Math.min(timeoutMs, LONGEST_SILENCE_MS), () => reject(new Error('Query read timeout')));
       if (mishap === 'a statement is refused' || mishap === 'a statement arrives after its failure') reset();
       if (mishap === 'a statement is refused' || (line.cutUntil > world.now && random.chance(0.5))) return;
-      world.after(this.#delayOn(line) + (mishap?.startsWith('a statement') ? longMs() : 0), async () => {
-        const rows = await this.#execute(process, text, values, mishap);
-        if (mishap === 'an answer is lost') reset();
-        else if (mishap === undefined || mishap.endsWith('slow'))
-          process.turn(this.#delayOn(line) + (mishap === 'an answer is slow' ? longMs() : 0), () =>
-            resolve({ rows }),
-          );
-      });
+      world.after(
+        this.#delayOn(line) + coldMs + (mishap?.startsWith('a statement') ? longMs() : 0),
+        async () => {
+          const rows = await this.#execute(process, text, values, mishap);
+          if (mishap === 'an answer is lost') reset();
+          else if (mishap === undefined || mishap.endsWith('slow'))
+            process.turn(this.#delayOn(line) + (mishap === 'an answer is slow' ? longMs() : 0), () =>
+              resolve({ rows }),
+            );
+        },
+      );
     });
   }
 
   async #execute(sender: Process, text: string, values: string[], mishap: string | undefined) {
     const { world } = this;
     if (text.includes('pg_notify')) return this.#hint(values[1]) ?? [];
-    const name = text.startsWith('CALL') ? values[1] : /\.(\w+)\(\$1/.exec(text)?.[1];
+    const name = nameOf(text, values);
     try {
       const { rows, hints, changes } = await this.server.execute(world.now, text, values);
       const exchanged = name ? `${values.at(-1)} ${rows[0].answer}` : '';

@@ -36,6 +36,7 @@ export class Node {
     this.line = Object.assign(new Line(this.process), {
       isDeaf: random.chance(0.15),
       mishaps: fleet.mishaps,
+      coldMs: random.int(0, terms.coldMs),
     });
     const packages = { pg: network.driverFor(this.line), nanoid: { nanoid: this.process.nanoid } };
     this.library = fleet.load(this.process.globals(), packages);
@@ -128,6 +129,7 @@ export class Node {
       await this.supervisor.start();
       if (this.phase === 'starting') this.phase = 'up';
       this.fleet.world.log(`${this.label} is up`);
+      if (this.isUp) this.fleet.oracle.cameUp(this);
     } catch (error) {
       this.failed('fails to start', error);
       this.process.turn(200, () => this.phase === 'starting' && this.#start());

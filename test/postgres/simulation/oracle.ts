@@ -76,6 +76,19 @@ export class Oracle {
     pause.isConfirmed = true;
   }
 
+  /** Few starts have work ready at once, so a hold that a start drops would seldom show in what runs. */
+  cameUp({ label, supervisor }: Node): void {
+    const owners = supervisor.status().holds.map(({ owner }) => owner);
+    for (const pause of this.pauses.values()) {
+      if (!pause.isConfirmed || !this.stands(pause) || (pause.scope && 'node' in pause.scope)) continue;
+      this.world.require(
+        owners.includes(pause.owner),
+        'G3',
+        `${label} is up without the hold of ${pause.owner}`,
+      );
+    }
+  }
+
   bodyBegan(body: Body): void {
     this.world.reached('a whilePaused body runs');
     this.world.require(![...this.bodies].some((other) => other.isInForce()), 'G9', 'two bodies run at once');

@@ -43,5 +43,7 @@ export function drawTerms(random: Random) {
     moves: some(MOVES),
     tasks: some(TASKS),
     tags: some(TAGS),
+    /** How much longer a node's first round may take, as on a connection that is new. */
+    coldMs: random.pick([0, 800]),
   };
 }
