@@ -36,3 +36,22 @@ test.each([
     expect(ticks.toSorted()).toEqual(hours);
   },
 );
+
+test('with catchUp none, a node that starts just after a tick leaves it to one that was up', async () => {
+  const [schema, ticks] = [tempSchema(), []];
+  const app = {
+    tasks: { job: (_, ctx) => void ticks.push(ctx.meta.tick / HOUR) },
+    schedules: { hourly: { cron: '0 * * * *', task: 'job', catchUp: 'none' } },
+  };
+  const boot = (nodeName, clock) =>
+    started({ ...app, clock, store: tempPostgresStore({ schema, nodeName }) });
+  // Each has its own clock, so that the timer of the one that was up can be the later.
+  const clock = postgresClock({ now: HOUR - 1 });
+  const { supervisor: a } = await boot('a', clock);
+  await a.waitUntilIdle();
+  const { supervisor: b } = await boot('b', postgresClock({ now: HOUR + 1 }));
+  await b.shutdown();
+  await clock.advance(2);
+  await a.waitUntilIdle();
+  expect(ticks).toEqual([1]);
+});

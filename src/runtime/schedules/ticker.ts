@@ -92,13 +92,19 @@ export class Ticker {
   async #dealWith(due: number): Promise<void> {
     const { catchUp } = this.config;
     const isMissed = due <= this.#missedUntil;
-    if (isMissed && catchUp === 'none') return this.#save(this.#missedUntil);
+    if (isMissed && catchUp === 'none') return this.#skipMissed();
     const tick = isMissed ? this.#firstToCatchUp(due) : due;
     const answer = await this.#dispatch(tick);
     if (answer === 'later' || answer === 'queue-full')
       await this.#missUntil((done) => this.parts.time.after(TRY_AGAIN_MS, done, 'background'));
     else if (answer === 'paused') this.#missedUntil = this.parts.time.now();
     else if (typeof answer === 'object') await this.#untilSettled(answer);
+  }
+
+  /** In a fleet, a node that was up may be about to dispatch one of them, and would find it dealt with. */
+  #skipMissed(): void {
+    if (this.parts.fleet) this.#last = this.#missedUntil;
+    else this.#save(this.#missedUntil);
   }
 
   /** A tick that comes under a hold meanwhile is missed like any other. */
