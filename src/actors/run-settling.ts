@@ -18,7 +18,8 @@ export abstract class SettlingRun extends RunData implements ChildRun {
   isDecided = false;
   hasEnded = false;
   joiner: Child['joiner'];
-  #isRecording = false;
+  /** Its end is on its way to the store. */
+  isRecording = false;
 
   /** One that shutdown has interrupted goes on after a restart, and its children may still end in the grace. */
   override get isOver(): boolean {
@@ -98,9 +99,9 @@ export abstract class SettlingRun extends RunData implements ChildRun {
 
   #decide(outcome: Outcome, stored: Promise<void> | undefined): void {
     this.isDecided = true;
-    this.#isRecording = stored !== undefined;
+    this.isRecording = stored !== undefined;
     void stored?.then(() => {
-      this.#isRecording = false;
+      this.isRecording = false;
       this.batch.run(() => this.#finishRecording());
     });
     if (stored && this.children?.size) this.parent?.recordChild(this, outcome);
@@ -112,6 +113,6 @@ export abstract class SettlingRun extends RunData implements ChildRun {
       this.hasEnded = true;
       this.parent?.recordChild(this, this.outcome);
     }
-    if (!this.#isRecording) this.send('recorded');
+    if (!this.isRecording) this.send('recorded');
   }
 }

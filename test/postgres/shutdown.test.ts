@@ -96,3 +96,32 @@ test('G15: shutdown waits for a send that is still looking up its run', async ()
   const { run } = await (await join('a', app)).dispatch('job', 1, { id: 'order' });
   expect(await run.settled).toEqual({ status: 'completed', value: { type: 'go' } });
 });
+
+test('G7: an outcome that the store has not got when shutdown gives up is told as interrupted', async () => {
+  const [began, mayWrite] = [latch(), latch()];
+  const job = (_, ctx) => ctx.wait([began.open(), latch().promise][1]);
+  const a = await fleet().join('a', { tasks: { job } });
+  const { run } = await a.dispatch('job');
+  await began.promise;
+  const write = a.store.write.bind(a.store);
+  a.store.write = (changes) => mayWrite.promise.then(() => write(changes));
+  run.cancel();
+  const stopping = a.shutdown({ graceMs: 0, abortMs: 0 });
+  const outcome = await run.settled;
+  mayWrite.open();
+  await stopping;
+  expect(outcome).toEqual({ status: 'interrupted' });
+});
+
+test('a shutdown that cuts start short reports no failure of the store', async () => {
+  const a = fleet().create('a');
+  const [isAsked, answer, errors] = [latch(), latch(), []];
+  a.on('error', ({ error }) => errors.push(error));
+  a.store.fleet.census = () => [isAsked.open(), answer.promise][1];
+  const starting = a.start();
+  await isAsked.promise;
+  await a.shutdown();
+  answer.fail(new Error('Connection terminated unexpectedly'));
+  await starting;
+  expect(errors).toEqual([]);
+});

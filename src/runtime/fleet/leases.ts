@@ -130,7 +130,9 @@ export class Leases {
   /** Returns whether the run goes on elsewhere, so that its end here is nobody's to hear of. */
   ended(run: Run, outcome: Outcome): boolean {
     const { remote } = this;
-    const isLost = this.#byRoot.get(rootOf(run))?.isLost === true;
+    // Shutdown has given up on a slow store, which may never get this end (G7).
+    const isUnstored = run.isRecording && run.recorder === this.parts.keeper;
+    const isLost = isUnstored || this.#byRoot.get(rootOf(run))?.isLost === true;
     this.#remove(run);
     if (!isLost) return false;
     // Its end was not stored, and a dispatch's signal still cancels through it.

@@ -171,7 +171,11 @@ export class Lifecycle {
       batch.run(() =>
         writes.store.cluster ? sharedHolds.opened(stored.holds) : recoverHolds(this.parts, stored.holds),
       );
-      if (node) await node.reportStranded().catch((error) => events.report(error, 'store'));
+      // A shutdown meanwhile closes the connection under it.
+      if (node)
+        await node.reportStranded().catch((error) => {
+          if (!this.#stopping) events.report(error, 'store');
+        });
     }
     supervisor.tell('loaded');
   }
