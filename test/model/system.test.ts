@@ -212,6 +212,25 @@ test.for([
       ],
     },
   ],
+  [
+    'a root is cancelled while its child unwinds from its last deadline',
+    {
+      stubborn: true,
+      commands: [
+        { do: 'dispatch', task: 'fragile', moves: ['twoSteps'] },
+        { do: 'move', line: 0, moves: ['stumblingChild'] },
+        { do: 'move', line: 2, moves: ['wait'] },
+        { do: 'move', line: 4, moves: ['child'] },
+        { do: 'advance', ms: 250 },
+        { do: 'move', line: 2, moves: ['return'] },
+        { do: 'move', line: 3, moves: ['throw'] },
+        { do: 'move', line: 1, moves: ['return'] },
+        { do: 'advance', ms: 250 },
+        { do: 'cancel', run: 0 },
+        { do: 'move', line: 4, moves: ['return'] },
+      ],
+    },
+  ],
 ])('the guarantees hold in memory when %s', async ([, scenario]) => {
   await expect(play(scenario)).resolves.toBe(true);
 });

@@ -114,6 +114,8 @@ export function cancel(app: App, run: Job, command: Of<'cancel'>): void {
   for (const each of model.unsettled.filter(({ lineage }) => lineage.includes(run))) {
     // After a crash that lost its last change, its record may still be at a wait.
     each.mayBeCancelled ||= each.unloaded !== undefined || (each.isInDoubt && each.hasWaited);
+    // One whose deadline has fired gets no second signal.
+    each.mayEndCancelled ||= each.attempt?.signal.reason?.code === 'TIMEOUT';
     each.isSuspended = false;
   }
   model.noteFreeCalls();
