@@ -337,6 +337,23 @@ test("a retry by hand on one node goes on from another's finished steps, its chi
   });
 });
 
+test('G10: a retry that joins the retry of another node hears of its end', async () => {
+  const { join, web } = fleet();
+  const [began, end] = [latch(), latch()];
+  const job = vi.fn(() => [began.open(), end.promise][1]).mockRejectedValueOnce(new Error('closed'));
+  const [front, a] = [await web({ tasks: { job } }), await join('a', { tasks: { job } })];
+  const { run } = await a.dispatch('job');
+  await run.settled;
+  const first = await a.retry(run.id);
+  await began.promise;
+  const second = await front.retry(run.id);
+  expect(second.run.id).toBe(first.run.id);
+  const settled = vi.fn();
+  void second.run.settled.then(settled);
+  end.open('shipped');
+  await eventually(() => expect(settled).toHaveBeenCalledWith({ status: 'completed', value: 'shipped' }));
+});
+
 test('a run has started by the time its first step has', async () => {
   const clock = { time: 0, now: () => ++clock.time, setTimeout, clearTimeout };
   const a = await fleet().join('a', { clock, tasks: { job: (_, ctx) => ctx.step('first', () => ctx.id) } });

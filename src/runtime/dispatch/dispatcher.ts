@@ -51,10 +51,11 @@ export class Dispatcher {
   readonly trace: { around?: ((dispatch: Dispatch) => Dispatch) | undefined } = {};
   readonly #admissions: Admissions;
 
-  /** In a fleet, `enqueue` is offered each root first, and returns whether it has taken it. */
+  /** In a fleet, `enqueue` is offered each root first, and returns whether it has taken it. `joined` is told of each twin. */
   constructor(
     private readonly parts: DispatchParts,
     private readonly enqueue?: (spec: RunSpec, acceptance: Acceptance, dispatch: Dispatch) => boolean,
+    private readonly joined?: (twin: Run) => void,
   ) {
     this.#admissions = new Admissions(parts);
   }
@@ -180,8 +181,10 @@ export class Dispatcher {
       });
       if (parent && verdict === 'shutting-down') parent.interrupt();
       dispatch.refuse(refusal, tags);
-    } else if (twin) this.#admissions.join(dispatch, twin);
-    else this.#create(checked);
+    } else if (twin) {
+      this.joined?.(twin);
+      this.#admissions.join(dispatch, twin);
+    } else this.#create(checked);
   }
 
   /** The run that a dispatch joins, instead of making another. */

@@ -62,6 +62,11 @@ export class RemoteRuns {
     if (run.ref?.handle || this.parts.outcomes.has(run.id)) this.watch(run.id);
   }
 
+  /** A second `retry` finds the first in the records that it has read, and no notice of that run is due here yet (G10). */
+  joined(twin: Run): void {
+    if (twin.isDetached && !twin.state.isFinal) this.watch(twin.id);
+  }
+
   watch(runId: string, mayBeMissing = false): void {
     if (!this.#uncommitted.has(runId)) this.parts.writes.write({ type: 'run.watch', runId, mayBeMissing });
   }

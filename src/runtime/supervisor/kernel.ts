@@ -190,6 +190,7 @@ export function assemble(options: SupervisorOptions): Parts & { readonly host: R
   const dispatcher: Dispatcher = new Dispatcher(
     dispatching,
     node && ((...root) => node.enqueuer.take(...root)),
+    node && ((twin) => node.remote.joined(twin)),
   );
   const schedules: Schedules = new Schedules(
     { ...dispatching, dispatcher },
