@@ -13,7 +13,7 @@ import type { SpecWith } from './run-data.js';
 import { runChart } from './run-data.js';
 import type { RunRecorder } from './run-recorder.js';
 import { type SettlingHost, SettlingRun } from './run-settling.js';
-import { hasManyWaits, suspensionOf, wakeAtOf } from './suspension.js';
+import { forgetUnheard, hasManyWaits, suspensionOf, wakeAtOf } from './suspension.js';
 
 export type RunSpec = SpecWith<RunRecorder<Run>>;
 
@@ -89,6 +89,7 @@ export class Run
   invoke(root: Fiber): unknown {
     const { host, task, suspension } = this;
     this.suspension = undefined;
+    if (suspension && this.isCancelPending) forgetUnheard(this.log, suspension);
     this.startedAt ??= host.time.now();
     host.runBegan(this);
     if (task.timeoutMs !== undefined) {

@@ -2,12 +2,14 @@ import { asJson } from '../base/json.js';
 import type { Wait } from '../base/vocabulary.js';
 import type { Execution } from './execution/execution.js';
 import { Replay } from './execution/replay.js';
+import type { StepLog } from './execution/step-log.js';
 
 const MANY_WAITS = 32;
 
 /** What a suspended run needs, to go on as if it had stayed in memory. */
 export interface Suspension {
   readonly waits: readonly Wait[];
+  readonly since?: number;
   readonly deadlineLeftMs?: number | undefined;
   readonly progress?: unknown;
 }
@@ -18,6 +20,14 @@ export function wakeAtOf({ waits }: Suspension): number | undefined {
     Infinity,
   );
   return soonest < Infinity ? soonest : undefined;
+}
+
+/** A cancelled run unwinds at its wait, so it must not go on with a child's end that came while it was unloaded (G8). */
+export function forgetUnheard(log: StepLog, { since = Infinity }: Suspension): void {
+  log.keepOnly((path) => {
+    const { childId, endedAt = since } = log.get(path)?.details ?? {};
+    return childId === undefined || endedAt <= since;
+  });
 }
 
 /** Writing all of them each time that one ends would be quadratic, so they are written only to unload the run. */
@@ -31,6 +41,7 @@ export function suspensionOf(execution: Execution, progress: unknown): Suspensio
   if (execution.isPinned || execution.waits.branch > 0 || waits.hasMessage) return undefined;
   return {
     waits: waits.describe(),
+    since: execution.owner.host.time.now(),
     deadlineLeftMs: execution.root.countdown?.leftMs,
     progress: asJson(progress),
   };

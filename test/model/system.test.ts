@@ -89,6 +89,18 @@ test.for([
       ],
     },
   ],
+  [
+    'an unloaded run is cancelled as its cancelled child unwinds',
+    {
+      commands: [
+        { do: 'dispatch', task: 'fragile' },
+        { do: 'move', line: 1, moves: ['waitingChild'] },
+        { do: 'advance', ms: 100 },
+        { do: 'cancel', run: 0, from: 'abort listener' },
+        { do: 'cancel', run: 3 },
+      ],
+    },
+  ],
 ])('the guarantees hold when %s', async ([, scenario]) => {
   await expect(play(scenario, { newDisk: () => new Disk() })).resolves.toBe(true);
 });

@@ -98,6 +98,36 @@ describe('G15: across restarts', () => {
     expect([unwound.mock.calls.length, after.mock.calls.length]).toEqual([1, 0]);
   });
 
+  test.each(['completed', 'cancelled'])(
+    'G8: an unloaded run that is cancelled unwinds at its wait for a child that has just %s',
+    async (how) => {
+      const { boot } = lives();
+      const [busy, heard] = [latch(), []];
+      const hear = (ctx) => (end) => heard.push(ctx.signal.aborted || end);
+      const tasks = {
+        async job(_, ctx) {
+          await ctx.run('quick');
+          await ctx.run('part').then(hear(ctx), hear(ctx));
+        },
+        quick() {},
+        async part(_, ctx) {
+          await ctx.receive('go').finally(() => supervisor.dispatch('busy', 1, { priority: 1 }));
+        },
+        busy: () => busy.promise,
+      };
+      const { supervisor, begin, clock, flush } = await boot({ tasks, concurrency: 1 });
+      const run = await begin('job');
+      await flush();
+      const part = supervisor.getRuns().at(-1);
+      await clock.advance(MINUTE);
+      await (how === 'completed' ? part.send({ type: 'go' }) : part.cancel());
+      await part.settled;
+      run.cancel();
+      busy.open();
+      expect([(await run.settled).status, heard]).toEqual(['cancelled', [true]]);
+    },
+  );
+
   test('a child that wakes is covered by holds on its ancestors, and then wakes them', async () => {
     const { boot } = lives();
     const tasks = { job: (depth, ctx) => (depth > 0 ? ctx.run('job', depth - 1) : ctx.receive('go')) };
