@@ -97,20 +97,24 @@ test('G15: shutdown waits for a send that is still looking up its run', async ()
   expect(await run.settled).toEqual({ status: 'completed', value: { type: 'go' } });
 });
 
-test('G7: an outcome that the store has not got when shutdown gives up is told as interrupted', async () => {
-  const [began, mayWrite] = [latch(), latch()];
+test.each([
+  ['cancelled', 'as it closes', (_, closing) => closing],
+  ['interrupted', 'only after shutdown has given up', (run) => run.settled],
+])('G7: a cancelled run is told as %s if the store gets its end %s', async (status, _, moment) => {
+  const [began, mayWrite, closing] = [latch(), latch(), latch()];
   const job = (_, ctx) => ctx.wait([began.open(), latch().promise][1]);
   const a = await fleet().join('a', { tasks: { job } });
   const { run } = await a.dispatch('job');
   await began.promise;
   const write = a.store.write.bind(a.store);
   a.store.write = (changes) => mayWrite.promise.then(() => write(changes));
+  a.actor.subscribe((snapshot) => snapshot.matches({ stopping: 'closing' }) && closing.open());
   run.cancel();
   const stopping = a.shutdown({ graceMs: 0, abortMs: 0 });
-  const outcome = await run.settled;
+  await moment(run, closing.promise);
   mayWrite.open();
   await stopping;
-  expect(outcome).toEqual({ status: 'interrupted' });
+  expect((await run.settled).status).toBe(status);
 });
 
 test('a shutdown that cuts start short reports no failure of the store', async () => {

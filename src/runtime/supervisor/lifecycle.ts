@@ -1,4 +1,5 @@
 import type { Activity } from '../../actors/activity.js';
+import { Run } from '../../actors/run.js';
 import { A, checkOptions } from '../../base/check.js';
 import type { CancelTimer } from '../../base/clock.js';
 import { describeBlockers, HoldfastError } from '../../base/errors.js';
@@ -106,11 +107,13 @@ export class Lifecycle {
   }
 
   abandonWork(): void {
-    const { registry, tokens, exclusiveQueue } = this.parts;
+    const { registry, tokens, exclusiveQueue, node } = this.parts;
     const unwinding = [...registry.open].filter(({ state }) => state.is.unwinding || state.is.executing);
     registry.leftRunning = unwinding.map((activity) => activity.toBlocker());
     this.#stuck.push(...registry.leftRunning, ...tokens.blockers(), ...exclusiveQueue.runningBlockers());
-    for (const activity of this.#everything()) activity.send('abandon');
+    // An end that is on its way to a fleet's store gets the time that closing has, since it counts only once stored.
+    const isStoring = (activity: Activity) => node && activity instanceof Run && activity.isRecording;
+    for (const activity of this.#everything()) if (!isStoring(activity)) activity.send('abandon');
     exclusiveQueue.review();
   }
 
