@@ -54,7 +54,7 @@ export class MachineRun implements Surroundings, Attentive {
 
   constructor(private readonly root: Fiber) {
     this.run = activityOf(root) as Run;
-    this.isDurable = this.run.recorder !== undefined;
+    this.isDurable = this.run.isKept;
     this.#core = coreAround(root);
     this.#hub = Hub.of(this.#core);
     this.inspect = this.#hub.inspect;

@@ -2,7 +2,7 @@ import type { Blocker, HoldfastError, Refusal } from 'holdfast';
 import { isMidTransition, type Of } from './act-on-holds.js';
 import type { App } from './app.js';
 import { isSameHold, type Model } from './model.js';
-import { caller, settled } from './oracle.js';
+import { caller, codeOf, settled } from './oracle.js';
 import { Job, MS, TASKS, type Ticket } from './records.js';
 
 export function dispatch(app: App, command: Of<'dispatch'>): void {
@@ -115,7 +115,7 @@ export function cancel(app: App, run: Job, command: Of<'cancel'>): void {
     // After a crash that lost its last change, its record may still be at a wait.
     each.mayBeCancelled ||= each.unloaded !== undefined || (each.isInDoubt && each.hasWaited);
     // One whose deadline has fired gets no second signal.
-    each.mayEndCancelled ||= each.attempt?.signal.reason?.code === 'TIMEOUT';
+    each.mayEndCancelled ||= each.attempt !== undefined && codeOf(each.attempt.signal) === 'TIMEOUT';
     each.isSuspended = false;
   }
   model.noteFreeCalls();
