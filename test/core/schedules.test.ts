@@ -85,6 +85,24 @@ describe('a schedule', () => {
     expect(hours).toEqual([1, 2, 3, 4, 5]);
   });
 
+  test.each([
+    [10_000, []],
+    [10_001, ['LIMIT_EXCEEDED']],
+  ])('shares the event loop while it counts %i missed ticks', async (missed, codes) => {
+    const ticks = [];
+    const handler = (_, ctx) => ticks.push(ctx.meta.tick) && ctx.receive('never');
+    const options = { ...IN_MEMORY, task: { handler } };
+    const { supervisor, clock, errors } = await hourly({ catchUp: 'all' }, options);
+    const hold = supervisor.pause();
+    await clock.advance(missed * HOUR);
+    void hold.release();
+    await new Promise(setImmediate);
+    expect(ticks).toEqual([]);
+    await clock.flush();
+    expect(ticks).toEqual([clock.now() - 9999.5 * HOUR]);
+    expect(errors.splice(0).map(({ error }) => error.code)).toEqual(codes);
+  });
+
   test('catches up the tick of the very moment of release', async () => {
     const { supervisor, clock, hours } = await hourly();
     const hold = supervisor.pause();

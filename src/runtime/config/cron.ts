@@ -34,8 +34,8 @@ export class Ticks {
     return this.#cron.nextRun(new Date(time))?.getTime() ?? Infinity;
   }
 
-  /** The last `count` up to and including this time, latest first. */
-  upTo(time: number, count: number): number[] {
-    return this.#cron.previousRuns(count, new Date(Math.floor(time) + 1)).map(Number);
+  /** The last one up to and including this time. */
+  latest(time: number): number {
+    return this.#cron.previousRuns(1, new Date(Math.floor(time) + 1))[0]?.getTime() ?? -Infinity;
   }
 }

@@ -90,10 +90,12 @@ export class Ticker {
   }
 
   async #dealWith(due: number): Promise<void> {
-    const { catchUp } = this.config;
+    const { catchUp, ticks } = this.config;
     const isMissed = due <= this.#missedUntil;
     if (isMissed && catchUp === 'none') return this.#skipMissed();
-    const tick = isMissed ? this.#firstToCatchUp(due) : due;
+    if (isMissed && catchUp === 'all' && this.#countedUntil !== this.#missedUntil)
+      return this.#dropOldest(due);
+    const tick = isMissed && catchUp === 'latest' ? Math.max(due, ticks.latest(this.#missedUntil)) : due;
     const answer = await this.#dispatch(tick);
     if (answer === 'later' || answer === 'queue-full')
       await this.#missUntil((done) => this.parts.time.after(TRY_AGAIN_MS, done, 'background'));
@@ -124,18 +126,20 @@ export class Ticker {
     });
   }
 
-  #firstToCatchUp(due: number): number {
-    const { catchUp, ticks, name } = this.config;
-    if (catchUp === 'latest') return Math.max(due, ...ticks.upTo(this.#missedUntil, 1));
-    if (this.#countedUntil === this.#missedUntil) return due;
+  /** Counting them can take most of a second, which a lease must not wait for. */
+  async #dropOldest(due: number): Promise<void> {
+    const { pacer, supervisor, events } = this.parts;
+    const { ticks, name } = this.config;
     this.#countedUntil = this.#missedUntil;
-    let beyond = due;
-    for (let count = 0; count < MOST_CAUGHT_UP && beyond <= this.#missedUntil; count++)
-      beyond = ticks.after(beyond);
-    if (beyond > this.#missedUntil) return due;
+    let oldest = this.#missedUntil + 1;
+    for (let count = 0; count < MOST_CAUGHT_UP; count++) {
+      if (pacer.isDue()) await new Promise<void>((resolve) => pacer.next(resolve));
+      oldest = ticks.latest(oldest - 1);
+      if (oldest <= due || supervisor.state.is.closed) return;
+    }
+    this.#last = oldest - 1;
     const message = `The schedule "${name}" missed more than ${MOST_CAUGHT_UP} ticks. The earlier ones are dropped.`;
-    this.parts.events.report(new HoldfastError('LIMIT_EXCEEDED', message), 'run', name);
-    return ticks.upTo(this.#missedUntil, MOST_CAUGHT_UP).at(-1) ?? due;
+    events.report(new HoldfastError('LIMIT_EXCEEDED', message), 'run', name);
   }
 
   /** Resolves to `done`, to why the tick must be tried again, or to a run that it must wait for. */
