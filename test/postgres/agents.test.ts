@@ -63,8 +63,10 @@ test("the fleet's queue has a depth, and a run's wait in it is measured by the n
   const { run } = await web.dispatch('job');
   const since = Date.now();
   await eventually(async () => (await scrape()).queue_depth === 1 && Date.now() > since + 50);
-  await node({ schema, nodeName: 'worker' }, tasks);
+  const worker = await node({ schema, nodeName: 'worker' }, tasks);
   await run.settled;
+  // The web node can hear of the end before the worker has the answer to its commit.
+  await worker.shutdown();
   const series = await scrape();
   expect(series['run_wait_sum{task="job"}']).toBeGreaterThanOrEqual(0.05);
   expect(series['runs_settled_total{task="job",status="completed"}']).toBe(1);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { talker, wiredFleet } from './faults/nodes.js';
+import { SHORT_LEASE, talker, wiredFleet } from './faults/nodes.js';
 
 const COMMITS = {
   'a dispatch': { losesAnswerTo: '"named"' },
@@ -17,12 +17,12 @@ const untilStored = (call) => eventually(call);
 describe.each(Object.keys(COMMITS))('the lost answer to %s doubles nothing', (commit) => {
   it.each([
     ['while the lease lasts', 600_000],
-    ['when the lease runs out meanwhile', 1000],
+    ['when the lease runs out meanwhile', SHORT_LEASE.leaseMs],
   ])('%s', async (_name, leaseMs) => {
     const { log, tasks } = talker();
     const { node, rows } = wiredFleet();
     const { supervisor, cable, owners } = await node('a', { store: { leaseMs }, tasks });
-    const runsOut = leaseMs === 1000;
+    const runsOut = leaseMs === SHORT_LEASE.leaseMs;
     Object.assign(cable.faults, COMMITS[commit]);
     const isOver = () => cable.faults.isDown && (!runsOut || owners().includes('store'));
     const mended = eventually(isOver).then(cable.plugIn);

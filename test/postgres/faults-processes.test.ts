@@ -33,7 +33,7 @@ describe('a node that dies', () => {
     void Promise.all(['bystander', 'killer', 'bystander'].map(dispatch)).then((all) => {
       outcomes = all;
     });
-    const a = await spawn('a', { leaseMs: 1000 });
+    const a = await spawn('a', SHORT_LEASE);
     while (!outcomes) {
       await eventually(() => outcomes !== undefined || !a.isUp);
       if (!outcomes) await a.boot('a').catch(() => {});

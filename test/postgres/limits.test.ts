@@ -44,7 +44,7 @@ describe("G17: a limit is the fleet's", () => {
   });
 
   test('and a place that one node gives back goes to the node that waits for it', async () => {
-    const { join } = fleet();
+    const { join, rows } = fleet();
     const [end, began] = [latch(), []];
     const app = {
       limits: { one: { concurrency: 1 } },
@@ -54,7 +54,8 @@ describe("G17: a limit is the fleet's", () => {
     const first = a.run('job', 'first');
     await eventually(() => began.length === 1);
     const second = b.run('job', 'second');
-    await eventually(() => [a, b].some((node) => node.status().limits[0]?.waiting === 1));
+    // A node counts it as waiting before the server has heard of it.
+    await eventually(async () => (await rows("SELECT FROM $leases WHERE wants <> '{}'")).length === 1);
     const third = a.run('job', 'third');
     end.open();
     await Promise.all([first, second, third]);
