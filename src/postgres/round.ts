@@ -172,6 +172,8 @@ export class Round {
       case 'run.move':
         if (this.host.stateOf(member.id) !== head.state) this.#set(member, {});
         return;
+      case 'run.due':
+        return void this.#set(member, { due_at: change.dueAt });
       case 'run.migrate':
         return void this.#set(member, {}, { state_need: needText(change.need) });
       case 'run.message':

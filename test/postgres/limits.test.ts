@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { latch } from '../support/harness.js';
+import { latch, untilAborted } from '../support/harness.js';
+import { SHORT_LEASE, wiredFleet } from './faults/nodes.js';
 import { fleet, untilState } from './nodes.js';
 
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
@@ -246,6 +247,43 @@ test("G17: a backlog behind a full rate stays in the store, and does not delay a
   await join('a', app);
   expect(await front.run('job', 'b')).toBe('b');
   expect(await rows(`SELECT FROM $families WHERE blocker = 'rate:tenant:a'`)).not.toEqual([]);
+});
+
+describe('G17: under a full rate, a second attempt whose node is lost', () => {
+  async function nodes() {
+    const { node, rows } = wiredFleet();
+    const began = [];
+    const join = (name, store) => {
+      const handler = (_, ctx) => {
+        if (ctx.attempt === 1) throw new Error('no');
+        return began.push(name) && untilAborted(ctx.signal);
+      };
+      const job = { tags: ['api'], retry: { attempts: 2, baseMs: 0 }, handler };
+      return node(name, { store, limits: { api: { rate: { count: 2, perMs: 600_000 } } }, tasks: { job } });
+    };
+    return { ...(await join('a', SHORT_LEASE)), began, rows, join };
+  }
+
+  test('waits for another start if its handler had not been called', async () => {
+    const { supervisor, cable, began, rows, join } = await nodes();
+    // A handler that has a record waits until its beginning is committed.
+    cable.faults.losesAnswerTo = '"attempt":2,"crashes":0,"is_executing":true';
+    await supervisor.dispatch('job');
+    await eventually(() => cable.faults.isDown);
+    await join('b');
+    const isRefused = async () => (await rows('leases')).some(({ wants }) => 'rate:api' in wants);
+    await eventually(async () => began.length > 0 || isRefused());
+    expect(began).toEqual([]);
+  });
+
+  test('goes on at once if it had', async () => {
+    const { supervisor, cable, began, rows, join } = await nodes();
+    await supervisor.dispatch('job');
+    await eventually(async () => began.length > 0 && (await rows('runs'))[0].due_at === null);
+    cable.unplug();
+    await join('b');
+    await eventually(() => expect(began).toEqual(['a', 'b']));
+  });
 });
 
 describe('G17: a place that a child was granted and has no slot to use', () => {

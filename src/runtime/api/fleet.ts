@@ -120,6 +120,8 @@ export type FleetChange =
   | { readonly type: 'mail.delete'; readonly id: string; readonly seq: number }
   /** Its machine's state has another version than the run, and a node needs both to go on. */
   | { readonly type: 'run.migrate'; readonly id: string; readonly need: Need }
+  /** With a time, the attempt that has begun is still new to whichever node goes on with it. */
+  | { readonly type: 'run.due'; readonly id: string; readonly dueAt: number | undefined }
   /** The run's state may have changed. */
   | { readonly type: 'run.move'; readonly id: string }
   /** Asks for a notice when the run settles on another node. One that is missing has been pruned, unless `mayBeMissing`. */

@@ -1,6 +1,7 @@
 import type { Activity } from '../../actors/activity.js';
 import type { Queued } from '../../actors/execution/queued.js';
 import { type Start, TaggedStep } from '../../actors/execution/tagged-step.js';
+import { Run } from '../../actors/run.js';
 import type { CancelTimer } from '../../base/clock.js';
 import type { Ask, PermitRequest, Units } from '../api/fleet.js';
 import type { StateParts } from '../state/parts.js';
@@ -25,6 +26,7 @@ interface FleetLimitListener {
   /** There is something to tell the store, or to ask it. */
   needsRound(): void;
   unblock(queued: Queued): void;
+  storeDue(run: Run, dueAt: number | undefined): void;
 }
 
 /**
@@ -32,7 +34,8 @@ interface FleetLimitListener {
  *
  * 1. The store grants all the units that one piece of work needs, or none.
  * 2. A unit that is given back goes to the store, so no node keeps a limit to itself.
- * 3. A start counts as a unit in use until it is made, and enters its window only then.
+ * 3. A start counts as a unit in use until it is made, and enters its window only then. A node that takes the run
+ *    over before that must ask for a start again.
  * 4. Work that has no slot keeps its permit only until a poll finds that work elsewhere could begin with it.
  */
 export class FleetLimits extends Limits {
@@ -81,9 +84,11 @@ export class FleetLimits extends Limits {
     const units = this.#units('rate', tagsOf(entrant));
     this.#use(entrant, units);
     this.#starting.add(units);
+    if (entrant instanceof Run) this.listener.storeDue(entrant, this.parts.time.now());
     const end = (wasMade: boolean) => {
       this.#starting.delete(units);
       if (wasMade) this.#made.push(...units);
+      if (wasMade && entrant instanceof Run) this.listener.storeDue(entrant, entrant.dueAt);
       start.end(wasMade);
       this.#stir();
     };

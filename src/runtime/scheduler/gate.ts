@@ -141,8 +141,8 @@ export class Gate {
     const { execution } = activity;
     if (activity.state.is.ready) this.#block(activity);
     else if (execution && !wasOpen) {
-      const start = isStart ? limits.countStart(activity) : undefined;
       const prepared = activity.prepare();
+      const start = isStart ? limits.countStart(activity) : undefined;
       const awaited = start?.stored ? start.stored.then(() => prepared) : prepared;
       if (!awaited) this.#begin(execution, start);
       else {

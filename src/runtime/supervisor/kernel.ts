@@ -146,6 +146,7 @@ export function assemble(options: SupervisorOptions): Parts & { readonly host: R
       changed: () => gate.schedule(),
       needsRound: () => void node?.needRound(),
       unblock: (queued) => gate.unblock(queued),
+      storeDue: ({ id }, dueAt) => void stored.writes?.write({ type: 'run.due', id, dueAt }),
     });
   const limits: Limits =
     fleetLimits ?? new Limits(state, keeper && new ValueStartLog(stored), () => gate.schedule());
