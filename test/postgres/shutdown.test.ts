@@ -129,3 +129,16 @@ test('a shutdown that cuts start short reports no failure of the store', async (
   await starting;
   expect(errors).toEqual([]);
 });
+
+test('G10: the handle of a dispatch that the grace answered stays interrupted, though its run is read again', async () => {
+  const a = await fleet().web({ tasks: { job() {} } });
+  const { token } = a.acquire('request');
+  const dispatching = a.dispatch('job', 1, { id: 'order' });
+  const stopping = a.shutdown({ graceMs: 600_000 });
+  const { run } = await dispatching;
+  await run.send({ type: 'go' });
+  token.release();
+  await stopping;
+  expect(run.status().state).toBe('interrupted');
+  expect(await run.settled).toEqual({ status: 'interrupted' });
+});

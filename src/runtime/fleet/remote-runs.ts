@@ -52,6 +52,8 @@ export class RemoteRuns {
     } as const;
     const copy = unloader.peek({ ...fromRecord(record, keeper.decode), state }, run.ref);
     if (!supervisor.state.is.closed) return copy;
+    // Or a later read of its record would give its handle an unsettled copy, which nothing would end (G10).
+    unloader.reattach([copy]);
     copy.endAs({ status: 'interrupted' });
     outcomes.answer(copy, { status: 'interrupted' });
     return copy;
