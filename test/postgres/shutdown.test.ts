@@ -1,5 +1,5 @@
 import { machineTask } from 'holdfast/machine';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { createMachine, fromPromise } from 'xstate';
 import { latch } from '../support/harness.js';
 import { fleet, untilState } from './nodes.js';
@@ -142,3 +142,31 @@ test('G10: the handle of a dispatch that the grace answered stays interrupted, t
   expect(run.status().state).toBe('interrupted');
   expect(await run.settled).toEqual({ status: 'interrupted' });
 });
+
+test.each([
+  ['interrupted', (node) => node.shutdown({ graceMs: 600_000 })],
+  ['cancelled', (_, run) => run.cancel()],
+])(
+  'G10: a run that a whilePaused body keeps waiting is %s after it, though a node joins',
+  async (status, end) => {
+    const { join } = fleet();
+    const [app, began, mayEnd, settled] = [{ tasks: { job() {} } }, latch(), latch(), vi.fn()];
+    const a = await join('a', app);
+    // A node that is alone, and has found the queue empty, keeps a delayed run.
+    await a.run('job');
+    const { run } = await a.dispatch('job', 1, { delayMs: 600_000 });
+    a.on('run.settled', settled);
+    const body = a.whilePaused({}, () => [began.open(), mayEnd.promise][1]);
+    await began.promise;
+    const ending = end(a, run);
+    const b = await join('b', app);
+    const { run: other } = await b.dispatch('job', 1, { whenPaused: 'queue' });
+    // By the end of the second, it has heard that it is not alone, and has reviewed what it keeps.
+    for (const type of ['first', 'second']) await a.send(other.id, { type });
+    mayEnd.open();
+    await Promise.all([body, ending]);
+    await a.shutdown();
+    expect(run.status().state).toBe(status);
+    expect(settled.mock.calls[0]).toMatchObject([{ runId: run.id, outcome: { status } }]);
+  },
+);

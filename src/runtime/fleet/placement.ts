@@ -157,6 +157,8 @@ export class Placement {
       // A run that is suspected of a crash has a delay that only this node knows.
       if (run.children?.size || !this.leases.has(run) || (run.state.name === 'delayed' && run.hasBegun))
         continue;
+      // A shutdown or a cancel waits for a `whilePaused` body, and must still find the run here (G10).
+      if (run.remembered) continue;
       let lane = this.#laneBehindHold(run);
       if (!lane && run.blockedOn instanceof Line) {
         const { limiter } = run.blockedOn;
