@@ -62,8 +62,11 @@ export async function killThrice(store) {
     await listen();
     expect(await acme.approve(id, 'c')).toMatchObject({ status: 202 });
     await listening;
-    expect(await (await fetch(`${origin}/metrics`)).text()).toMatch(
-      /^holdfast_runs_settled_total{task="chat",status="completed".*} 1$/m,
+    // On PostgreSQL a follower can read the end before its node has the answer to that commit.
+    await eventually(async () =>
+      expect(await (await fetch(`${origin}/metrics`)).text()).toMatch(
+        /^holdfast_runs_settled_total{task="chat",status="completed".*} 1$/m,
+      ),
     );
   };
   expect(await live(0, approveAndFinish, 'SIGTERM')).toBe(0);

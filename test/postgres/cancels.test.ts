@@ -17,7 +17,8 @@ describe('a run that has moved with a lost lease is cancelled from its former no
     await untilState(a, run.id, 'pausing');
     await rows('UPDATE $leases SET ends_at = 0 WHERE token IN (SELECT token FROM $families)');
     await began.promise;
-    await eventually(() => a.errors.length > 0);
+    // Until its writes have caught up and the store's hold has ended, a cancel would report the loss again.
+    await eventually(() => a.errors.length > 0 && a.status().holds.length === 1);
     expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
     return { a, run };
   }

@@ -4,19 +4,7 @@ import { coreOf } from '../../src/runtime/extension.js';
 import { Leases } from '../../src/runtime/fleet/leases.js';
 import { eventually } from '../support/eventually.js';
 import { latch, untilAborted } from '../support/harness.js';
-import { fleet, untilState } from './nodes.js';
-
-/** Keeps a node's calls of one name from the server, until `open`. */
-function detain(node, detained) {
-  const { database } = node.store.member.session;
-  const [isSent, mayGo, { renew }] = [latch(), latch(), database];
-  database.renew = async (name, request) => {
-    if (name === detained) await [isSent.open(), mayGo.promise][1];
-    return renew.call(database, name, request);
-  };
-  onTestFinished(() => mayGo.open());
-  return { isSent: isSent.promise, open: mayGo.open };
-}
+import { detain, fleet, untilState } from './nodes.js';
 
 /** Lists the changes of one type that a node gives its store from now on. */
 function writesOf(node) {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { LIMITS } from '../../src/base/limits.js';
 import { lower } from '../support/limits.js';
-import { sql } from '../support/postgres.js';
+import { newSchemaName, sql } from '../support/postgres.js';
 import { fleet } from './nodes.js';
 
 test.each([0, 60_000])(
@@ -32,7 +32,8 @@ test('G15: a message that the store has accepted is received, though its run is 
 });
 
 test('a message with one id too many is refused, and a repeat or one with no id is not', async () => {
-  const { join, rows, schema } = fleet();
+  // Later tests would get a `tempSchema` back with the lowered function in it.
+  const { join, rows, schema } = fleet(newSchemaName());
   const a = await join('a', { tasks: { job: (_, ctx) => ctx.receive('end') } });
   const [{ post }] = await rows("SELECT pg_get_functiondef('$post'::regproc) AS post");
   const lowered = post.replace(`:= ${LIMITS['message ids of one run']};`, ':= 2;');

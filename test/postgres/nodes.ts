@@ -2,11 +2,11 @@ import { createSupervisor } from 'holdfast';
 import { postgresStore } from 'holdfast/postgres';
 import { expect, onTestFinished } from 'vitest';
 import { eventually } from '../support/eventually.js';
+import { latch } from '../support/harness.js';
 import { postgresUrl, sql, tempSchema } from '../support/postgres.js';
 
 /** Nodes of one fleet in this process, on the system's clock. The test fails if one reports an error that it did not take. */
-export function fleet() {
-  const schema = tempSchema();
+export function fleet(schema = tempSchema()) {
   const nodes = [];
 
   function create(nodeName, options = {}, storeOptions = {}) {
@@ -48,3 +48,15 @@ export function fleet() {
 
 export const untilState = (node, id, state) =>
   eventually(async () => (await node.describeRun(id))?.state === state);
+
+/** Keeps a node's calls of one name from the server, until `open`. */
+export function detain(node, detained) {
+  const { database } = node.store.member.session;
+  const [isSent, mayGo, { renew }] = [latch(), latch(), database];
+  database.renew = async (name, request) => {
+    if (name === detained) await [isSent.open(), mayGo.promise][1];
+    return renew.call(database, name, request);
+  };
+  onTestFinished(() => mayGo.open());
+  return { isSent: isSent.promise, open: mayGo.open };
+}

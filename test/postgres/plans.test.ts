@@ -1,7 +1,7 @@
 import { postgresSchema } from 'holdfast/postgres';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { sql } from '../support/postgres.js';
+import { newSchemaName, sql } from '../support/postgres.js';
 import { fleet, untilState } from './nodes.js';
 
 const ROWS = 10_000;
@@ -21,7 +21,8 @@ const BALLAST = `
 );
 
 test('plans that were made while the tables were empty read none of them whole once they are large', async () => {
-  const { join, rows, schema } = fleet();
+  // In a `tempSchema`, the counts of an earlier test's reads may still be on their way.
+  const { join, rows, schema } = fleet(newSchemaName());
   await sql(postgresSchema({ schema }));
   await rows(
     TABLES.map(

@@ -2,7 +2,7 @@ import { postTurnJobs, postTurnWorker } from 'holdfast';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { latch } from '../support/harness.js';
-import { fleet } from './nodes.js';
+import { detain, fleet } from './nodes.js';
 
 function app(node, cycles, singleton) {
   return { workers: { indexer: { singleton, work: (ctx) => void cycles.push([node, ctx.payload]) } } };
@@ -107,9 +107,12 @@ test('G10: a wake that a hold has kept waiting moves with a lost singleton', asy
   const hold = a.pause({ scope: { node: 'a' } });
   await hold.confirmed({ timeoutMs: 60_000 });
   a.worker('indexer').wake(1);
+  // With a new lease, it could take the singleton back before the other node has looked.
+  const nextLease = detain(a, 'change_lease');
   await rows('DELETE FROM $leases WHERE token IN (SELECT token FROM $singletons)');
   b.store.member.poll();
   await eventually(() => b.status().workers.indexer.state === 'resting');
+  nextLease.open();
   await eventually(() => a.errors.length > 0 && a.status().holds.length === 1);
   a.errors.splice(0);
   await hold.release();
