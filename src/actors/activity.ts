@@ -174,7 +174,7 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
     return false;
   }
 
-  /** Its handler will not be called this time, so the next execution is still the first. */
+  /** Unless its handler is called this time, the next execution is still the first. */
   keepAttemptNew(): void {}
 
   get isFree(): boolean {

@@ -88,7 +88,7 @@ export class Run
 
   invoke(root: Fiber): unknown {
     const { host, task, suspension } = this;
-    this.suspension = undefined;
+    this.suspension = this.dueAt = undefined;
     if (suspension && this.isCancelPending) forgetUnheard(this.log, suspension);
     this.startedAt ??= host.time.now();
     host.runBegan(this);

@@ -286,6 +286,39 @@ describe('G17: under a full rate, a second attempt whose node is lost', () => {
   });
 });
 
+test('G17: an attempt that shutdown gave up on before its handler was called needs a start on the next node', async () => {
+  const { join, rows } = fleet();
+  const [isBeginning, closing, began] = [latch(), latch(), []];
+  const handler = (input, ctx) => {
+    began.push(`${input} ${ctx.attempt}`);
+    if (input === 'retried' && ctx.attempt === 1) throw new Error('no');
+  };
+  const app = {
+    limits: { api: { rate: { count: 2, perMs: 600_000 } } },
+    tasks: { job: { tags: ['api'], retry: { attempts: 2, baseMs: 0 }, handler } },
+  };
+  const a = await join('a', app);
+  const write = a.store.write.bind(a.store);
+  let beginnings = 0;
+  a.store.write = async (changes) => {
+    if (changes.some(({ type }) => type === 'run.begin') && ++beginnings === 2)
+      await [isBeginning.open(), closing.promise][1];
+    return write(changes);
+  };
+  a.actor.subscribe((snapshot) => snapshot.matches({ stopping: 'closing' }) && closing.open());
+  await a.dispatch('job', 'retried');
+  await isBeginning.promise;
+  await a.shutdown({ graceMs: 0, abortMs: 0 });
+
+  const b = await join('b', app);
+  await b.run('job', 'other');
+  // It counts as stuck, so it moves only when its lease ends.
+  await rows('UPDATE $leases SET ends_at = 0 WHERE token IN (SELECT token FROM $families)');
+  const isRefused = async () => (await rows("SELECT FROM $leases WHERE wants ? 'rate:api'")).length > 0;
+  await eventually(async () => began.length > 2 || isRefused());
+  expect(began).toEqual(['retried 1', 'other 1']);
+});
+
 describe('G17: a place that a child was granted and has no slot to use', () => {
   const limits = { x: { concurrency: 1 }, y: { concurrency: 1 } };
   const granted = (rows) => rows(`SELECT FROM $leases WHERE permits <> '{}'`);

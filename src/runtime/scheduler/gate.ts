@@ -143,6 +143,8 @@ export class Gate {
     else if (execution && !wasOpen) {
       const prepared = activity.prepare();
       const start = isStart ? limits.countStart(activity) : undefined;
+      // Shutdown may give up on it before `#begin`, and its record must then ask for another start (G17).
+      if (start) activity.keepAttemptNew();
       const awaited = start?.stored ? start.stored.then(() => prepared) : prepared;
       if (!awaited) this.#begin(execution, start);
       else {
@@ -160,7 +162,6 @@ export class Gate {
     if (activity.execution !== execution) return void start?.end(false);
     if (!activity.isFree) activity.tell('withdraw');
     const isMade = !execution.root.abortReason;
-    if (start && !isMade) activity.keepAttemptNew();
     execution.begin();
     start?.end(isMade);
   }
