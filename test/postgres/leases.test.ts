@@ -260,6 +260,35 @@ describe('G18: when a lease is lost', () => {
     expect([job.mock.calls.length, written('run.add').length, written('run.watch')]).toEqual([1, 1, []]);
   });
 
+  test('a run that is cancelled while it is being accepted does not begin, though its dispatch fails', async () => {
+    const job = vi.fn();
+    const { a, lapse } = await timed({ job });
+    const { write } = a.store;
+    a.store.write = async (changes) => {
+      const added = changes.filter(({ type }) => type === 'run.add');
+      if (added.length === 0) return write.call(a.store, changes);
+      await write.call(a.store, added);
+      throw lapse();
+    };
+    const dispatching = a.dispatch('job', 1, { signal: AbortSignal.abort() });
+    await expect(dispatching).rejects.toMatchObject({ code: 'STORE_FAILED' });
+    await a.waitUntilIdle();
+    expect(job).not.toHaveBeenCalled();
+    expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+  });
+
+  test('a run that is cancelled while it is being accepted ends under the next lease', async () => {
+    const { a, lapse } = await timed({ job() {} });
+    const { write } = a.store;
+    a.store.write = (changes) => {
+      if (changes.some(({ type }) => type === 'run.add')) lapse();
+      return write.call(a.store, changes);
+    };
+    const { run } = await a.dispatch('job', 1, { signal: AbortSignal.abort('enough') });
+    await a.waitUntilIdle();
+    expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
+  });
+
   test('a run that the store does not keep, as a BullMQ job is, goes on', async () => {
     const [began, end, accepted] = [latch(), latch(), latch()];
     const { a, lapse } = await timed({ job: () => [began.open(), end.promise][1] });

@@ -139,7 +139,9 @@ export class Leases {
     run.isDecided = false;
     remote.standIn(run, 'queued');
     remote.watchIfWanted(run);
-    if (outcome.status === 'cancelled' || run.isCancelPending) this.#forwardCancel(run);
+    // One that is discarded with an end on its way was cancelled, and the store may have it all the same.
+    const isCancelled = outcome.status === 'cancelled' || run.state.name === 'discarded';
+    if (isCancelled || run.isCancelPending) this.#forwardCancel(run);
     return true;
   }
 
@@ -154,9 +156,9 @@ export class Leases {
   }
 
   lapse(): void {
-    const { registry } = this.parts;
-    // The store has yet to see a root that is being accepted, and gives it to the next lease.
-    const lost = [...this.#byRoot].filter(([id]) => registry.runs.get(id)?.state.name !== 'accepting');
+    // The store has yet to see a root that is being accepted, even a cancelled one, and gives it to the next lease.
+    const unseen = new Set(this.parts.writes.pending().map((each) => each.type === 'run.add' && each.run.id));
+    const lost = [...this.#byRoot].filter(([id]) => !unseen.has(id));
     for (const [, lease] of lost) {
       lease.isLost = true;
       for (const run of lease.runs) {
