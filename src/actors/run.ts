@@ -27,6 +27,8 @@ export interface RunHost extends SettlingHost {
   limitOver(run: Run): string | undefined;
   /** Cancels a run that no machine drives, if its store still has it to go on with. */
   cancelStored(run: Run, reason: unknown): void;
+  /** Before its machine hears of it, which may keep it for later. */
+  cancelAsked(run: Run): void;
   /** In a fleet, whether it has lost its lease while parked. It is interrupted when its holds end. */
   spares(run: Run): boolean;
   unloaded(run: Run): void;
@@ -78,6 +80,7 @@ export class Run
     else if (this.state.isFinal || this.isDetached) this.host.cancelStored(this, reason);
     else {
       this.cancelReason ??= reason;
+      this.host.cancelAsked(this);
       this.tell('cancel');
     }
   }

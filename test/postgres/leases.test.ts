@@ -289,6 +289,30 @@ describe('G18: when a lease is lost', () => {
     expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
   });
 
+  test.each(['before', 'after'])(
+    'a cancel that comes %s it is stored while a whilePaused body still keeps its run',
+    async (when) => {
+      const [began, mayEnd] = [latch(), latch()];
+      const { a, lapse } = await timed({ job() {} });
+      const { run } = await a.dispatch('job', 1, { delayMs: 600_000 });
+      const body = a.whilePaused({}, () => [began.open(), mayEnd.promise][1]);
+      await began.promise;
+      const { write } = a.store;
+      a.store.write = (changes) => {
+        a.store.write = write;
+        lapse();
+        if (when === 'after') run.cancel('enough');
+        return a.store.write(changes);
+      };
+      if (when === 'before') run.cancel('enough');
+      a.store.member.poll();
+      await eventually(async () => (await a.listRuns({ state: 'cancelled' })).runs.length === 1);
+      mayEnd.open();
+      await body;
+      expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
+    },
+  );
+
   test('a run that the store does not keep, as a BullMQ job is, goes on', async () => {
     const [began, end, accepted] = [latch(), latch(), latch()];
     const { a, lapse } = await timed({ job: () => [began.open(), end.promise][1] });

@@ -145,7 +145,7 @@ export class Leases {
     return true;
   }
 
-  /** A lost run may take long to unwind here, and its cancel must not wait for that. */
+  /** A lost run may take long to unwind here, or wait for a `whilePaused` body, and its cancel must wait for neither. */
   cancelled(run: Run): void {
     if (this.#byRoot.get(rootOf(run))?.isLost) this.#forwardCancel(run);
   }
@@ -162,7 +162,8 @@ export class Leases {
     for (const [, lease] of lost) {
       lease.isLost = true;
       for (const run of lease.runs) {
-        if (run.isCancelPending || (run.isDecided && run.state.is.open)) this.#forwardCancel(run);
+        const isPutOff = run.isCancelPending || run.remembered?.events.includes('cancel');
+        if (isPutOff || (run.isDecided && run.state.is.open)) this.#forwardCancel(run);
         this.#stop(run);
       }
     }

@@ -112,7 +112,6 @@ export class FleetNode {
       if (!isStored) return;
       const { is, name, isFinal } = run.state;
       this.placement.moved(run, from.is.executing === true);
-      if (event === 'cancel') this.leases.cancelled(run);
       // A message that came before its time-out must win.
       if (from.is.suspended && is.ready && !is.open) this.#wantsMail = true;
       const isImplied = isFinal || name === from.name || name === 'settling' || from.name === 'accepting';
