@@ -313,6 +313,21 @@ describe('G18: when a lease is lost', () => {
     },
   );
 
+  test("a dispatch's signal still cancels a run whose result was not stored", async () => {
+    const [began, controller] = [latch(), new AbortController()];
+    const job = vi.fn((_, ctx) => [began.open(), untilAborted(ctx.signal)][1]).mockReturnValueOnce('lost');
+    const { a, lapse } = await timed({ job });
+    const { write } = a.store;
+    a.store.write = (changes) => {
+      if (changes.some((change) => change.status === 'completed')) lapse();
+      return write.call(a.store, changes);
+    };
+    const { run } = await a.dispatch('job', 1, { signal: controller.signal });
+    await began.promise;
+    controller.abort('enough');
+    expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
+  });
+
   test('a run that the store does not keep, as a BullMQ job is, goes on', async () => {
     const [began, end, accepted] = [latch(), latch(), latch()];
     const { a, lapse } = await timed({ job: () => [began.open(), end.promise][1] });

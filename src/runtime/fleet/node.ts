@@ -82,8 +82,9 @@ export class FleetNode {
   cancel(run: Run, reason: unknown): boolean {
     const { registry, keeper, events } = this.parts;
     const here = registry.runs.get(run.id);
-    if (run.recorder !== keeper || run.isDecided || (run.state.isFinal && run.state.name !== 'interrupted'))
-      return false;
+    // A run that ended here and is not decided has lost its lease, and goes on elsewhere.
+    const hasSettled = run.isDetached && run.state.isFinal && run.state.name !== 'interrupted';
+    if (run.recorder !== keeper || run.isDecided || hasSettled) return false;
     if (here && here !== run) here.cancel(reason);
     else this.remote.cancel(run.id, reason).catch((error) => events.report(error, 'store', run.name));
     return true;
