@@ -41,6 +41,37 @@ describe('a run that has moved with a lost lease is cancelled from its former no
   });
 });
 
+test.each([
+  ['its handle', (_, child) => child.cancel('enough')],
+  ['its actor', (_, child) => child.actor.send({ type: 'cancel', reason: 'enough' })],
+  ["the supervisor's actor", (a, { id }) => a.actor.send({ type: 'cancel', runId: id, reason: 'enough' })],
+])(
+  'G8: a child that has moved with a lost lease is cancelled through %s on its former node',
+  async (_, cancel) => {
+    const { join, rows } = fleet();
+    const [began, beganAgain, end] = [latch(), latch(), latch()];
+    const parent = (_, ctx) => ctx.run('child').catch((error) => error.code);
+    const a = await join('a', { tasks: { parent, child: (_, { id }) => [began.open(id), end.promise][1] } });
+    const { run } = await a.dispatch('parent');
+    const child = a.getRun(await began.promise);
+    await join('b', {
+      tasks: { parent, child: (_, ctx) => [beganAgain.open(), untilAborted(ctx.signal)][1] },
+    });
+    const hold = a.pause({ scope: { node: 'a' } });
+    await untilState(a, child.id, 'pausing');
+    await rows('UPDATE $leases SET ends_at = 0 WHERE token IN (SELECT token FROM $families)');
+    await beganAgain.promise;
+    await eventually(() => a.errors.length > 0 && a.status().holds.length === 1);
+    expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+    cancel(a, child);
+    await untilState(a, run.id, 'completed');
+    end.open();
+    await hold.release();
+    expect(await child.settled).toEqual({ status: 'cancelled', reason: 'enough' });
+    expect(await run.settled).toEqual({ status: 'completed', value: 'CANCELLED' });
+  },
+);
+
 test('G8: a cancel whose reason cannot be read is carried out without it', async () => {
   const { join, web, rows } = fleet();
   const app = { tasks: { job: (_, ctx) => ctx.receive('never') }, unloadAfterMs: 0 };

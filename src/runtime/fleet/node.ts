@@ -80,14 +80,19 @@ export class FleetNode {
 
   /** For a run that no machine drives here. Returns whether there may be one to cancel. */
   cancel(run: Run, reason: unknown): boolean {
-    const { registry, keeper, events } = this.parts;
+    const { registry, keeper } = this.parts;
     const here = registry.runs.get(run.id);
     // A run that ended here and is not decided has lost its lease, and goes on elsewhere.
     const hasSettled = run.isDetached && run.state.isFinal && run.state.name !== 'interrupted';
     if (run.recorder !== keeper || run.isDecided || hasSettled) return false;
     if (here && here !== run) here.cancel(reason);
-    else this.remote.cancel(run.id, reason).catch((error) => events.report(error, 'store', run.name));
+    else this.mailCancel(run.id, reason, run.name);
     return true;
+  }
+
+  /** For a caller that has no promise to hear of a failure through. */
+  mailCancel(runId: string, reason: unknown, task?: string): void {
+    this.remote.cancel(runId, reason).catch((error) => this.parts.events.report(error, 'store', task));
   }
 
   /** The holds have changed, or the supervisor's state. */

@@ -3,6 +3,7 @@ import type { Activity } from '../../actors/activity.js';
 import { show } from '../../base/check.js';
 import { HoldfastError } from '../../base/errors.js';
 import type { Scope } from '../../base/vocabulary.js';
+import { cancel } from './cancel-call.js';
 import type { Parts } from './parts.js';
 import { pause, resume } from './pause-calls.js';
 
@@ -22,10 +23,8 @@ export function requestOfSupervisor(parts: Parts, { type, ...fields }: AnyEventO
       void resume(parts, fields.owner, fields.scope);
       return;
     case 'cancel':
-      if (!parts.cancels.byId(fields.runId, fields.reason) && typeof fields.runId === 'string')
-        parts.node?.remote
-          .cancel(fields.runId, fields.reason)
-          .catch((error) => parts.events.report(error, 'store'));
+      parts.cancels.byId(fields.runId, fields.reason);
+      if (typeof fields.runId === 'string') parts.node?.mailCancel(fields.runId, fields.reason);
       return;
     case 'shutdown':
     case 'xstate.stop':
@@ -49,7 +48,7 @@ export function requestOfActivity(
       void resume(parts, fields.owner, scopeOf(activity));
       return;
     case 'cancel':
-      activity.cancel(fields.reason);
+      cancel(parts, activity, fields.reason);
       return;
     case 'shutdown':
       activity.interrupt();

@@ -5,6 +5,7 @@ import type { RunHandle } from '../api/types.js';
 import { statefulOf } from '../config/stateful.js';
 import { runStatus } from '../history/run-info.js';
 import type { Live } from '../state/subscriptions.js';
+import { cancel } from './cancel-call.js';
 import type { Parts } from './parts.js';
 import { pause } from './pause-calls.js';
 
@@ -35,7 +36,7 @@ class Handle implements RunHandle {
   }
 
   get cancel(): RunHandle['cancel'] {
-    return (reason) => this.#ref.run.cancel(reason);
+    return (reason) => cancel(this.#parts, this.#ref.run, reason);
   }
 
   get pause(): RunHandle['pause'] {

@@ -1,0 +1,14 @@
+import type { Activity } from '../../actors/activity.js';
+import { Run } from '../../actors/run.js';
+import type { Parts } from './parts.js';
+
+/**
+ * A user's cancel, through a handle or an actor. A lost lease passes on no child's cancel, since a parent that is
+ * being stopped cancels children too. So in a fleet this one goes by mail as well, as a cancel by id does (G8).
+ */
+export function cancel({ node, keeper }: Parts, activity: Activity, reason: unknown): void {
+  const isChild = activity instanceof Run && activity.lineage && activity.recorder === keeper;
+  const isDriven = isChild && !activity.isDetached && !activity.state.isFinal;
+  activity.cancel(reason);
+  if (isDriven) node?.mailCancel(activity.id, reason, activity.name);
+}
