@@ -96,6 +96,22 @@ test('G11: shutdown answers a dispatch and a cancel that wait for a transaction'
   await vi.waitFor(() => expect(waiting.map(({ state }) => state)).toEqual(['rejected', 'rejected']));
 });
 
+test('G11: a cancel is refused after shutdown, though a transaction took its run only then', async () => {
+  const { node, transaction, end } = await inTransaction();
+  onTestFinished(() => end('ROLLBACK'));
+  const [isSent, mayGo] = [latch(), latch()];
+  const query = async (...args) => {
+    await [isSent.open(), mayGo.promise][1];
+    return transaction.query(...args);
+  };
+  const dispatching = node.dispatch('job', 1, { transaction: { query }, id: 'order' });
+  await isSent.promise;
+  await node.shutdown({ graceMs: 0, abortMs: 0 });
+  mayGo.open();
+  expect(await (await dispatching).run.settled).toEqual({ status: 'interrupted' });
+  await expect(node.cancel('order')).rejects.toMatchObject({ code: 'STORE_FAILED' });
+});
+
 test("a claim does not wait for the app's pool, which would stop all of its node's writes", async () => {
   const pool = new pg.Pool({ connectionString: postgresUrl(), max: 1 });
   onTestFinished(() => pool.end());

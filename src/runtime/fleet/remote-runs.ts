@@ -122,7 +122,8 @@ export class RemoteRuns {
   }
 
   awaitTransaction({ id, order }: Identity): void {
-    this.#uncommitted.set(id, { order, waiting: [] });
+    // After `stop`, nothing would answer a cancel that waited here (G11).
+    if (!this.parts.supervisor.state.isFinal) this.#uncommitted.set(id, { order, waiting: [] });
   }
 
   transactionEnded({ id, order }: Identity, exists: boolean): void {
