@@ -58,7 +58,7 @@ describe.skipIf(lacksProgram('redis-server'))('a job that stalls', () => {
     const job = await queue.add('staged', {});
     await logged('a first');
     const hold = a.supervisor.pause({ scope: { node: 'a' } });
-    const answers = latch();
+    const [answers, requests] = [latch(), latch()];
     a.cable.faults.answersWaitFor = answers.promise;
     open('a first', 'a second');
     await eventually(async () =>
@@ -66,9 +66,13 @@ describe.skipIf(lacksProgram('redis-server'))('a job that stalls', () => {
         expect.stringContaining('step'),
       ),
     );
+    // A look at the lock from here on would be answered with the step, and stop the run before it has parked.
+    a.cable.faults.requestsWaitFor = requests.promise;
     await expireLock(queue, job);
     await until(job, 'waiting');
     answers.open();
+    await eventually(() => expect(a.supervisor.status().runs.paused).toBe(1));
+    requests.open();
     await hold.confirmed(PATIENTLY);
     await eventually(async () => expect((await queue.getJob(job.id)).stalledCounter).toBe(0));
     await hold.release();
