@@ -82,7 +82,9 @@ describe.skipIf(lacksProgram('chromium') || lacksProgram('redis-server'))('the p
   it('offers to evict a dead node that blocks a pause, and asks first', async () => {
     const { node, press, answer, sees, headline, ask } = await twoNodes();
     const dead = await served({}, node('web-3', { leaseMs: 300 }));
-    await dead.begin('upload');
+    // On a busy machine so short a lease may have run out already.
+    const run = await dead.begin('upload', undefined, { whenPaused: 'queue' });
+    await eventually(() => run.status().state === 'running');
     const stopped = dead.supervisor.shutdown({ graceMs: 0, abortMs: 0 });
     await dead.clock.advance(0);
     await stopped;
