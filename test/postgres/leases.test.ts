@@ -328,6 +328,27 @@ describe('G18: when a lease is lost', () => {
     expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
   });
 
+  test.each([
+    ['its handle', (a) => a.getRuns()[0].cancel('enough')],
+    ["its dispatch's signal", (_, controller) => controller.abort('enough')],
+  ])('a cancel through %s holds, though it came after a result that was not stored', async (_, cancel) => {
+    const controller = new AbortController();
+    const job = vi.fn(() => 'again').mockReturnValueOnce('lost');
+    const { a, lapse } = await timed({ job });
+    const { write } = a.store;
+    a.store.write = (changes) => {
+      if (changes.some((change) => change.status === 'completed')) {
+        a.store.write = write;
+        cancel(a, controller);
+        lapse();
+      }
+      return write.call(a.store, changes);
+    };
+    const { run } = await a.dispatch('job', 1, { signal: controller.signal });
+    expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
+    expect(job).toHaveBeenCalledOnce();
+  });
+
   test('a run that the store does not keep, as a BullMQ job is, goes on', async () => {
     const [began, end, accepted] = [latch(), latch(), latch()];
     const { a, lapse } = await timed({ job: () => [began.open(), end.promise][1] });

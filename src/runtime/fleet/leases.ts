@@ -35,6 +35,8 @@ const rootOf = ({ id, lineage }: Pick<Run, 'id' | 'lineage'>) => lineage?.rootId
  */
 export class Leases {
   readonly #byRoot = new Map<string, Lease>();
+  /** Runs that were asked to cancel. One that had its outcome took no notice, and that outcome may yet be lost. */
+  readonly #cancelled = new WeakSet<Run>();
 
   constructor(
     private readonly parts: FleetParts & { readonly messages: Messages },
@@ -147,6 +149,7 @@ export class Leases {
 
   /** A lost run may take long to unwind here, or wait for a `whilePaused` body, and its cancel must wait for neither. */
   cancelled(run: Run): void {
+    this.#cancelled.add(run);
     if (this.#byRoot.get(rootOf(run))?.isLost) this.#forwardCancel(run);
   }
 
@@ -162,8 +165,7 @@ export class Leases {
     for (const [, lease] of lost) {
       lease.isLost = true;
       for (const run of lease.runs) {
-        const isPutOff = run.isCancelPending || run.remembered?.events.includes('cancel');
-        if (isPutOff || (run.isDecided && run.state.is.open)) this.#forwardCancel(run);
+        if (run.isCancelPending || this.#cancelled.has(run)) this.#forwardCancel(run);
         this.#stop(run);
       }
     }
