@@ -33,6 +33,8 @@ export class Database {
   /** Its instances are known from before they connect, which may take until a time-out. */
   readonly #Client: typeof pg.Client;
   readonly #calls = new Set<Promise<unknown>>();
+  /** Fail the calls on its own pools. One that has ended does not answer those that waited for a connection (G11). */
+  readonly #interrupts = new Set<(error: Error) => void>();
 
   static async connect(options: PostgresOptions, timeoutMs: number): Promise<Database> {
     const { default: driver } = await loadPeer('pg', 'holdfast/postgres', (missing) =>
@@ -96,7 +98,8 @@ export class Database {
   }
 
   async query<Row>(text: string, values: unknown[] = [], on: Transaction = this.#reads): Promise<Row[]> {
-    const call = on.query(text, values);
+    const answer = on.query(text, values);
+    const call = this.#pools.some((pool) => pool === on) ? this.#untilClosed(answer) : answer;
     this.#calls.add(call);
     try {
       return ((await call) as { rows: Row[] }).rows;
@@ -121,6 +124,7 @@ export class Database {
   close(): void {
     for (const pool of this.#pools) pool.end().catch(() => {});
     for (const client of this.#clients) cut(client);
+    for (const interrupt of this.#interrupts) interrupt(new Error('the store has closed'));
   }
 
   drop(client: pg.Client): void {
@@ -144,6 +148,13 @@ export class Database {
   async #answerTo<Answer>(text: string, values: unknown[], on: Transaction): Promise<Answer> {
     const [row] = await this.query<{ answer: string | null }>(text, values, on);
     return (row?.answer ? fromWire(row.answer) : undefined) as Answer;
+  }
+
+  #untilClosed(answer: Promise<unknown>): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#interrupts.add(reject);
+      void answer.then(resolve, reject).finally(() => this.#interrupts.delete(reject));
+    });
   }
 
   #pool(config: pg.PoolConfig): pg.Pool {

@@ -1,7 +1,9 @@
 import { machineTask } from 'holdfast/machine';
-import { expect, test, vi } from 'vitest';
+import pg from 'pg';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { createMachine, fromPromise } from 'xstate';
 import { latch } from '../support/harness.js';
+import { postgresUrl } from '../support/postgres.js';
 import { fleet, untilState } from './nodes.js';
 
 test.each([
@@ -115,6 +117,20 @@ test.each([
   mayWrite.open();
   await stopping;
   expect((await run.settled).status).toBe(status);
+});
+
+test('G11: shutdown answers the reads that wait for a connection', async () => {
+  const { web, schema } = fleet();
+  const a = await web({ tasks: { job() {} } });
+  const locker = new pg.Client(postgresUrl());
+  await locker.connect();
+  onTestFinished(() => locker.end());
+  await a.dispatch('job', 1, { id: 'order' });
+  // No round uses this table here, so only the reads wait, and they take every connection.
+  await locker.query(`BEGIN; LOCK ${schema}.progress`);
+  const reads = Promise.allSettled(Array.from({ length: 10 }, () => a.follow('order').next()));
+  await a.shutdown();
+  expect(await reads).toMatchObject(Array(10).fill({ reason: { code: 'STORE_FAILED' } }));
 });
 
 test('a shutdown that cuts start short reports no failure of the store', async () => {
