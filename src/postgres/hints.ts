@@ -12,6 +12,7 @@ const LATER_TRIES_APART = 30;
 export class Hints {
   areHeard = false;
   #client: pg.Client | undefined;
+  #isConnecting = false;
   #isEchoDue = false;
   #misses = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -36,6 +37,8 @@ export class Hints {
 
   async #check(): Promise<void> {
     const { database } = this;
+    // That has its own time-out. A client that is ended while it connects never answers, and `start` waits for the first.
+    if (this.#isConnecting) return;
     this.#misses = this.#isEchoDue ? this.#misses + 1 : 0;
     // Behind a pooler no echo ever comes, so it soon tries seldom.
     if (this.#misses > QUICK_TRIES && this.#misses % LATER_TRIES_APART > 0) return;
@@ -63,7 +66,9 @@ export class Hints {
       if (!this.areHeard) this.onHint('poll', '');
       this.areHeard = true;
     });
+    this.#isConnecting = true;
     await client.connect();
+    this.#isConnecting = false;
     if (await isPooled(client)) throw new Error('The connection is shared.');
     await client.query(`LISTEN ${quoted(this.database.schema)}`);
   }
@@ -72,7 +77,7 @@ export class Hints {
     const client = this.#client;
     const wereHeard = this.areHeard;
     this.#client = undefined;
-    this.areHeard = false;
+    this.areHeard = this.#isConnecting = false;
     if (client) this.database.drop(client);
     if (wereHeard && this.#timer) this.onHint('poll', '');
   }
