@@ -72,6 +72,14 @@ test.each([
   },
 );
 
+test('a shutdown that is sent to the actor of a run that this node does not have cancels it', async () => {
+  const front = await fleet().web({ tasks: { job() {} } });
+  const { run } = await front.dispatch('job');
+  run.actor.send({ type: 'shutdown' });
+  expect(await run.settled).toEqual({ status: 'cancelled', reason: 'its actor was sent shutdown' });
+  expect(await front.describeRun(run.id)).toMatchObject({ state: 'cancelled' });
+});
+
 test('G8: a cancel whose reason cannot be read is carried out without it', async () => {
   const { join, web, rows } = fleet();
   const app = { tasks: { job: (_, ctx) => ctx.receive('never') }, unloadAfterMs: 0 };

@@ -349,6 +349,26 @@ describe('G18: when a lease is lost', () => {
     expect(job).toHaveBeenCalledOnce();
   });
 
+  test.each(['before', 'after'])("a shutdown that is sent to a run's actor %s it holds", async (when) => {
+    const [began, end] = [latch(), latch()];
+    const job = vi.fn(() => 'again').mockImplementationOnce(() => [began.open(), end.promise][1]);
+    const { a, lapse } = await timed({ job });
+    const { run } = await a.dispatch('job');
+    await began.promise;
+    const { write } = a.store;
+    a.store.write = (changes) => {
+      a.store.write = write;
+      lapse();
+      if (when === 'after') run.actor.send({ type: 'shutdown' });
+      end.open();
+      return a.store.write(changes);
+    };
+    if (when === 'before') run.actor.send({ type: 'shutdown' });
+    a.store.member.poll();
+    expect(await run.settled).toEqual({ status: 'cancelled', reason: 'its actor was sent shutdown' });
+    expect(job).toHaveBeenCalledOnce();
+  });
+
   test('a run that the store does not keep, as a BullMQ job is, goes on', async () => {
     const [began, end, accepted] = [latch(), latch(), latch()];
     const { a, lapse } = await timed({ job: () => [began.open(), end.promise][1] });

@@ -5,6 +5,7 @@ import type { Messages } from '../dispatch/messages.js';
 import { examine } from '../recovery/crash-loop.js';
 import { misfitReportsOf } from '../recovery/stranded.js';
 import { readRecord, restore } from '../runs/restore.js';
+import { DISMISSED } from '../storage/store-recorder.js';
 import type { StoredSpec } from '../storage/stored-runs.js';
 import type { Census } from './census.js';
 import type { Losses } from './losses.js';
@@ -37,6 +38,7 @@ export class Leases {
   readonly #byRoot = new Map<string, Lease>();
   /** Runs that were asked to cancel. One that had its outcome took no notice, and that outcome may yet be lost. */
   readonly #cancelled = new WeakSet<Run>();
+  readonly #dismissed = new WeakSet<Run>();
 
   constructor(
     private readonly parts: FleetParts & { readonly messages: Messages },
@@ -153,6 +155,12 @@ export class Leases {
     if (this.#byRoot.get(rootOf(run))?.isLost) this.#forwardCancel(run);
   }
 
+  /** Its actor was sent `shutdown`. Only a user does that, so a child's is passed on too. */
+  dismissed(run: Run): void {
+    this.#dismissed.add(run);
+    if (this.#byRoot.get(rootOf(run))?.isLost) this.#forwardDismissal(run);
+  }
+
   /** A run that was unwinding when it was lost took no interrupt then, and must not begin again here. */
   unwound(run: Run): void {
     if (this.#byRoot.get(rootOf(run))?.isLost && run.state.name !== 'settling') this.#stop(run);
@@ -166,6 +174,7 @@ export class Leases {
       lease.isLost = true;
       for (const run of lease.runs) {
         if (run.isCancelPending || this.#cancelled.has(run)) this.#forwardCancel(run);
+        if (this.#dismissed.has(run)) this.#forwardDismissal(run);
         this.#stop(run);
       }
     }
@@ -191,6 +200,10 @@ export class Leases {
 
   #forwardCancel({ id, lineage, cancelReason }: Run): void {
     if (!lineage) this.remote.cancel(id, cancelReason).catch(() => {});
+  }
+
+  #forwardDismissal({ id }: Run): void {
+    this.remote.cancel(id, DISMISSED).catch(() => {});
   }
 
   #remove(run: Run, lane: Lane = {}): void {

@@ -16,6 +16,7 @@ export interface Acceptance {
   readonly retryOf?: Extract<RecordChange, { type: 'run.add' }>['retryOf'];
 }
 
+export const DISMISSED = 'its actor was sent shutdown';
 const STORED_ALREADY = Promise.resolve();
 
 /** Turns what happens to a run into the changes that any store takes. Steps' values stay in memory too. */
@@ -110,7 +111,7 @@ export class StoreRecorder implements RunRecorder<Run> {
 
   /** A store has no `interrupted`. As `cancelled` it keeps its steps, for a retry by hand. */
   dismissed(run: Run): Promise<void> {
-    return this.decided(run, { status: 'cancelled', reason: 'its actor was sent shutdown' }, 'settled');
+    return this.decided(run, { status: 'cancelled', reason: DISMISSED }, 'settled');
   }
 
   protected add(run: Run, { input }: Acceptance, kind: 'refusable' | undefined): Written {

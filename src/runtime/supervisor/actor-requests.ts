@@ -3,7 +3,7 @@ import type { Activity } from '../../actors/activity.js';
 import { show } from '../../base/check.js';
 import { HoldfastError } from '../../base/errors.js';
 import type { Scope } from '../../base/vocabulary.js';
-import { cancel } from './cancel-call.js';
+import { cancel, dismiss } from './cancel-call.js';
 import type { Parts } from './parts.js';
 import { pause, resume } from './pause-calls.js';
 
@@ -51,7 +51,7 @@ export function requestOfActivity(
       cancel(parts, activity, fields.reason);
       return;
     case 'shutdown':
-      activity.interrupt();
+      dismiss(parts, activity);
       return;
     default:
       throw notPublic(activity.subject, type, 'pause, resume, cancel and shutdown');
