@@ -27,7 +27,7 @@ export interface RunHost extends SettlingHost {
   limitOver(run: Run): string | undefined;
   /** Cancels a run that no machine drives, if its store still has it to go on with. */
   cancelStored(run: Run, reason: unknown): void;
-  /** Before its machine hears of it, which may keep it for later. */
+  /** Of a root, since a child's may be its parent's. Its machine has yet to hear of it, and may keep it for later. */
   cancelAsked(run: Run): void;
   /** In a fleet, whether it has lost its lease while parked. It is interrupted when its holds end. */
   spares(run: Run): boolean;
@@ -80,7 +80,7 @@ export class Run
     else if (this.state.isFinal || this.isDetached) this.host.cancelStored(this, reason);
     else {
       this.cancelReason ??= reason;
-      this.host.cancelAsked(this);
+      if (!this.lineage) this.host.cancelAsked(this);
       this.tell('cancel');
     }
   }

@@ -1,11 +1,9 @@
 import type { Run } from '../../actors/run.js';
-import type { Outcome } from '../../base/vocabulary.js';
 import type { Fetched, Lane, News } from '../api/fleet.js';
 import type { Messages } from '../dispatch/messages.js';
 import { examine } from '../recovery/crash-loop.js';
 import { misfitReportsOf } from '../recovery/stranded.js';
 import { readRecord, restore } from '../runs/restore.js';
-import { DISMISSED } from '../storage/store-recorder.js';
 import type { StoredSpec } from '../storage/stored-runs.js';
 import type { Census } from './census.js';
 import type { Losses } from './losses.js';
@@ -33,12 +31,12 @@ const rootOf = ({ id, lineage }: Pick<Run, 'id' | 'lineage'>) => lineage?.rootId
  * 1. A family comes by a claim or a dispatch, and is leased for as long as any of it is in memory.
  * 2. Its release is written after all its other changes, so the next node finds them.
  * 3. When the lease is lost, its runs are interrupted, and their handles follow them to the next node.
+ * 4. So does a user's request to stop one, as a cancel by mail (G8). A parent's does not, since that parent is lost too.
  */
 export class Leases {
   readonly #byRoot = new Map<string, Lease>();
-  /** Runs that were asked to cancel. One that had its outcome took no notice, and that outcome may yet be lost. */
-  readonly #cancelled = new WeakSet<Run>();
-  readonly #dismissed = new WeakSet<Run>();
+  /** Why a user has asked a run to stop. Whatever the run made of that may be lost with the lease. */
+  readonly #stopReasons = new WeakMap<Run, unknown>();
 
   constructor(
     private readonly parts: FleetParts & { readonly messages: Messages },
@@ -132,7 +130,7 @@ export class Leases {
   }
 
   /** Returns whether the run goes on elsewhere, so that its end here is nobody's to hear of. */
-  ended(run: Run, outcome: Outcome): boolean {
+  ended(run: Run): boolean {
     const { remote } = this;
     // Shutdown has given up on a slow store, which may never get this end (G7).
     const isUnstored = run.isRecording && run.recorder === this.parts.keeper;
@@ -143,22 +141,16 @@ export class Leases {
     run.isDecided = false;
     remote.standIn(run, 'queued');
     remote.watchIfWanted(run);
-    // One that is discarded with an end on its way was cancelled, and the store may have it all the same.
-    const isCancelled = outcome.status === 'cancelled' || run.state.name === 'discarded';
-    if (isCancelled || run.isCancelPending) this.#forwardCancel(run);
+    this.#forwardStop(run);
     return true;
   }
 
-  /** A lost run may take long to unwind here, or wait for a `whilePaused` body, and its cancel must wait for neither. */
-  cancelled(run: Run): void {
-    this.#cancelled.add(run);
-    if (this.#byRoot.get(rootOf(run))?.isLost) this.#forwardCancel(run);
-  }
-
-  /** Its actor was sent `shutdown`. Only a user does that, so a child's is passed on too. */
-  dismissed(run: Run): void {
-    this.#dismissed.add(run);
-    if (this.#byRoot.get(rootOf(run))?.isLost) this.#forwardDismissal(run);
+  /** A lost run may take long to unwind here, or wait for a `whilePaused` body, and the next node must wait for neither. */
+  stopAsked(run: Run, reason: unknown): void {
+    const lease = this.#byRoot.get(rootOf(run));
+    if (!lease?.runs.has(run) || this.#stopReasons.has(run)) return;
+    this.#stopReasons.set(run, reason);
+    if (lease.isLost) this.#forwardStop(run);
   }
 
   /** A run that was unwinding when it was lost took no interrupt then, and must not begin again here. */
@@ -173,8 +165,7 @@ export class Leases {
     for (const [, lease] of lost) {
       lease.isLost = true;
       for (const run of lease.runs) {
-        if (run.isCancelPending || this.#cancelled.has(run)) this.#forwardCancel(run);
-        if (this.#dismissed.has(run)) this.#forwardDismissal(run);
+        this.#forwardStop(run);
         this.#stop(run);
       }
     }
@@ -198,12 +189,8 @@ export class Leases {
     });
   }
 
-  #forwardCancel({ id, lineage, cancelReason }: Run): void {
-    if (!lineage) this.remote.cancel(id, cancelReason).catch(() => {});
-  }
-
-  #forwardDismissal({ id }: Run): void {
-    this.remote.cancel(id, DISMISSED).catch(() => {});
+  #forwardStop(run: Run): void {
+    if (this.#stopReasons.has(run)) this.remote.cancel(run.id, this.#stopReasons.get(run)).catch(() => {});
   }
 
   #remove(run: Run, lane: Lane = {}): void {

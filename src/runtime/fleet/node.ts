@@ -85,8 +85,10 @@ export class FleetNode {
     // A run that ended here and is not decided has lost its lease, and goes on elsewhere.
     const hasSettled = run.isDetached && run.state.isFinal && run.state.name !== 'interrupted';
     if (run.recorder !== keeper || run.isDecided || hasSettled) return false;
-    if (here && here !== run) here.cancel(reason);
-    else this.mailCancel(run.id, reason, run.name);
+    if (here && here !== run) {
+      this.leases.stopAsked(here, reason);
+      here.cancel(reason);
+    } else this.mailCancel(run.id, reason, run.name);
     return true;
   }
 

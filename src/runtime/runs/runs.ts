@@ -14,7 +14,7 @@ interface RunListener {
   added(run: Run): void;
   show(run: Run): void;
   /** Returns `true` if it goes on elsewhere in a fleet. */
-  ended(run: Run, outcome: Outcome): boolean;
+  ended(run: Run): boolean;
   removed(): void;
 }
 
@@ -85,7 +85,7 @@ export class Runs {
     this.parts.progress.settled(run);
     this.parts.outcomes.answer(run, run.outcome);
     this.parts.registry.delete(run);
-    this.listener.ended(run, run.outcome);
+    this.listener.ended(run);
     this.listener.removed();
   }
 
@@ -93,7 +93,7 @@ export class Runs {
     const { registry, holdIndex, events, outcomes, progress } = this.parts;
     registry.delete(run);
     const relieved = this.orphans.ended(run);
-    if (this.listener.ended(run, outcome)) {
+    if (this.listener.ended(run)) {
       registry.uncount(run);
       this.listener.removed();
       run.parent?.childSettled(run);

@@ -3,9 +3,9 @@ import type { Activity } from '../../actors/activity.js';
 import { show } from '../../base/check.js';
 import { HoldfastError } from '../../base/errors.js';
 import type { Scope } from '../../base/vocabulary.js';
-import { cancel, dismiss } from './cancel-call.js';
 import type { Parts } from './parts.js';
 import { pause, resume } from './pause-calls.js';
+import { cancel, dismiss } from './stop-calls.js';
 
 /* An event sent to an actor does what the call of its name does. A mistake in one goes to the `error` listeners. */
 

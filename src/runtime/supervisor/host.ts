@@ -81,7 +81,7 @@ export function hostOf(
     nameOf: (task) => config.nameOf(task),
     limitOver: (run) => limitOver(run) ?? gate.steps.limitOver(run),
     cancelStored: (run, reason) => (above().node ?? above().cancels).cancel(run, reason),
-    cancelAsked: (run) => above().node?.leases.cancelled(run),
+    cancelAsked: (run) => above().node?.leases.stopAsked(run, run.cancelReason),
     spares: (run) => above().node?.losses.spares(run) === true,
     readMail: fleet && (async () => above().node?.readMail()),
     unloaded: (run) => batch.later(() => above().unloader.unloaded(run)),

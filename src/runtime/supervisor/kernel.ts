@@ -170,7 +170,7 @@ export function assemble(options: SupervisorOptions): Parts & { readonly host: R
       syncKeepAlive();
     },
     show: (run) => inspect && run.showActor(),
-    ended: (run, outcome) => node?.leases.ended(run, outcome) ?? false,
+    ended: (run) => node?.leases.ended(run) ?? false,
     removed: workEnded,
   });
   const unloader: Unloader = new Unloader(

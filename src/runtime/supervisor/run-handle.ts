@@ -5,9 +5,9 @@ import type { RunHandle } from '../api/types.js';
 import { statefulOf } from '../config/stateful.js';
 import { runStatus } from '../history/run-info.js';
 import type { Live } from '../state/subscriptions.js';
-import { cancel } from './cancel-call.js';
 import type { Parts } from './parts.js';
 import { pause } from './pause-calls.js';
+import { cancel } from './stop-calls.js';
 
 /** Members are getters, so that they can be destructured and cost nothing until they are used. */
 class Handle implements RunHandle {
