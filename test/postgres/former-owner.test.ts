@@ -60,3 +60,25 @@ test.each([
     expect(attempts).toEqual([1]);
   },
 );
+
+test('G4: a hold on a run ends, though that run settled while it was unwinding on its former node', async () => {
+  const { join, rows } = fleet();
+  const end = latch();
+  const a = await join('a', { tasks: { job: () => end.promise } });
+  // This gives out no handle.
+  a.actor.send({ type: 'dispatch', task: 'job' });
+  await eventually(async () => (await rows('SELECT FROM $runs WHERE is_executing')).length === 1);
+  const [{ id }] = await rows('SELECT id FROM $runs');
+  a.pause({ scope: { run: id } });
+  await eventually(async () => (await rows("SELECT FROM $runs WHERE watchers <> '{}'")).length === 1);
+  await rows('UPDATE $leases SET ends_at = 0');
+  await eventually(() => a.errors.length > 0 && a.status().holds.length === 1);
+  expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+  await a.cancel(id);
+  await eventually(
+    async () => (await rows('SELECT FROM $families UNION ALL SELECT FROM $notices')).length === 0,
+  );
+
+  end.open();
+  await eventually(() => a.status().holds.length === 0);
+});

@@ -20,9 +20,18 @@ export class ChildHolds {
     for (const each of [id, ...ancestors]) this.#review(each).catch(() => {});
   }
 
+  /** Whether a hold may end with this run: one on the run itself, or on an ancestor that waits for it. */
+  dependOn(id: string): boolean {
+    return this.#isHeld(id) || this.#waiting.has(id);
+  }
+
+  #isHeld(id: string): boolean {
+    return [...this.parts.holdIndex.withReach(`run:${id}`)].length > 0;
+  }
+
   async #review(id: string): Promise<void> {
-    const { holdIndex, holds, writes, batch } = this.parts;
-    if ([...holdIndex.withReach(`run:${id}`)].length === 0) return;
+    const { holds, writes, batch } = this.parts;
+    if (!this.#isHeld(id)) return;
     const descendant = await this.#unsettledUnder(id);
     if (!writes.isOpen) return;
     if (descendant === undefined) return batch.run(() => holds.runSettled(id));

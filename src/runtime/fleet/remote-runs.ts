@@ -59,9 +59,9 @@ export class RemoteRuns {
     return copy;
   }
 
-  /** Asks to hear of its end, if anyone here may want to. */
-  watchIfWanted(run: Run): void {
-    if (run.ref?.handle || this.parts.outcomes.has(run.id)) this.watch(run.id);
+  /** Asks to hear of its end, if anyone here may want to. A notice that came while the run was here was dropped. */
+  watchIfWanted({ id, ref }: Run): void {
+    if (ref?.handle || this.parts.outcomes.has(id) || this.#childHolds.dependOn(id)) this.watch(id);
   }
 
   /** A second `retry` finds the first in the records that it has read, and no notice of that run is due here yet (G10). */
