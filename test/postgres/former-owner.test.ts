@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { latch, untilAborted } from '../support/harness.js';
-import { fleet, untilState } from './nodes.js';
+import { detain, fleet, untilState } from './nodes.js';
 
 test('a node where a lost run is still unwinding answers for it as the store has it', async () => {
   const { join, rows } = fleet();
@@ -81,4 +81,35 @@ test('G4: a hold on a run ends, though that run settled while it was unwinding o
 
   end.open();
   await eventually(() => a.status().holds.length === 0);
+});
+
+test('G8: a cancel holds, though its run was released and the lease was lost before either was stored', async () => {
+  const { join, rows } = fleet();
+  const tasks = { job: (_, ctx) => ctx.receive('never') };
+  const first = await join('first', { tasks, unloadAfterMs: 0 });
+  await first.dispatch('job', 1, { id: 'x' });
+  await eventually(async () => (await rows('SELECT FROM $families WHERE is_waiting')).length === 1);
+  await first.shutdown();
+  const a = await join('a', { tasks, unloadAfterMs: 600_000 });
+  // A node that is alone releases no run that is ready.
+  await join('b', { tasks: { other() {} } });
+  // It brings the run to this node, and does not wake it.
+  await a.send('x', { type: 'other' });
+  await eventually(() => a.getRuns().length === 1);
+  const [run] = a.getRuns();
+  const hold = a.pause({ scope: { task: 'job' } });
+  await hold.confirmed();
+
+  const round = detain(a, 'exchange');
+  a.store.member.poll();
+  await round.isSent;
+  run.cancel('enough');
+  await eventually(() => a.getRuns().length === 0);
+  await rows('UPDATE $leases SET ends_at = 0 WHERE token IN (SELECT token FROM $families)');
+  round.open();
+  await eventually(() => a.errors.length > 0 && a.status().holds.length === 1);
+  expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+  await hold.release();
+  await untilState(a, 'x', 'cancelled');
+  expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
 });

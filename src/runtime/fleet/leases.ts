@@ -125,6 +125,8 @@ export class Leases {
       this.remote.keepContext(run);
       this.remote.watchIfWanted(run);
       this.#remove(run, lane);
+      // Its record may not have the request yet, and a loss of the lease would no longer find this run.
+      this.#forwardStop(run);
     }
     this.onReleased();
   }
