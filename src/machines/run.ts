@@ -78,6 +78,11 @@ const suspend = { guard: 'awaitsOnlyDurably', target: 'suspended' } as const;
 const rest = [{ guard: 'isCancelPending', target: '#run.active.cancelling' }, suspend, ...goIdle] as const;
 /** No signal fires, and the record stays as it is. */
 const leave = { shutdown: unlessSealed(INTERRUPTED), interrupt: unlessSealed(INTERRUPTED) } as const;
+/** The supervisor's shutdown lets an attempt that is ending have its result. Any other interrupt must not let it be retried. */
+const ending = {
+  interrupt: [{ guard: 'isStopping' }, { target: 'interrupting' }],
+  unwound: endAttempt,
+} as const;
 /** G17: a full limit refuses the gate's offer. */
 const unlessLimited = <const Begin>(begin: Begin) => [{ guard: 'isLimited' }, begin] as const;
 const begin = unlessLimited({ guard: 'isFree', target: '#run.active', actions: 'openAttempt' });
@@ -233,9 +238,9 @@ export const createRunMachine = () =>
           closing: {
             description: 'The handler has ended. Its open steps are unwinding.',
             tags: ['unwinding'],
-            on: { withdraw: 'aborting', unwound: endAttempt },
+            on: { withdraw: 'aborting', ...ending },
           },
-          timingOut: { tags: ['unwinding'], entry: 'signalTimeout', on: { unwound: endAttempt } },
+          timingOut: { tags: ['unwinding'], entry: 'signalTimeout', on: ending },
           aborting: {
             id: 'aborting',
             description: 'Queued again once unwound, with its finished steps and no attempt spent.',

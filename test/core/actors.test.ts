@@ -2,7 +2,7 @@ import { createSupervisor } from 'holdfast';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createActor, toPromise, transition } from 'xstate';
 import { coreOf } from '../../src/runtime/extension.js';
-import { latch, started } from '../support/harness.js';
+import { latch, started, untilAborted } from '../support/harness.js';
 
 const tasks = {
   echo: (input) => input,
@@ -256,3 +256,34 @@ describe('releasing an actor', () => {
     await supervisor.shutdown();
   });
 });
+
+test.each([
+  ['has timed out', { timeoutMs: 1000 }, () => new Promise(() => {})],
+  ['has thrown', {}, () => Promise.reject(new Error('no'))],
+])(
+  'a shutdown for one run that %s, and is still unwinding, keeps it from a retry',
+  async (_, terms, rest) => {
+    const [began, isUnwinding, end] = [latch(), latch(), latch()];
+    async function slow({ signal }) {
+      began.open();
+      await untilAborted(signal);
+      isUnwinding.open();
+      await end.promise;
+    }
+    const handler = vi
+      .fn(() => 'again')
+      .mockImplementationOnce((_, ctx) => Promise.all([ctx.step('slow', slow), began.promise.then(rest)]));
+    const { supervisor, clock } = await started({
+      tasks: { job: { ...terms, retry: { attempts: 2, baseMs: 0 }, handler } },
+    });
+    const { run } = await supervisor.dispatch('job');
+    await began.promise;
+    await clock.advance(1000);
+    await isUnwinding.promise;
+    run.actor.send({ type: 'shutdown' });
+    end.open();
+    await clock.advance(1000);
+    expect(await run.settled).toEqual({ status: 'interrupted' });
+    expect(handler).toHaveBeenCalledOnce();
+  },
+);

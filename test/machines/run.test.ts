@@ -88,6 +88,8 @@ moves(
    running waiting            | shutdown                   |                     | =                    |
    paused standingBy resuming | shutdown                   |                     | interrupting         | signalShutdown
    running aborting           | interrupt                  |                     | interrupting         | signalShutdown
+   closing timingOut          | interrupt                  |                     | interrupting         | signalShutdown
+   closing timingOut          | interrupt                  | isStopping          | =                    |
    pausing                    | quiet                      | isStopping          | interrupting         | signalShutdown
    running             | quiet                      | isStopping awaitsOnlyTurn  | interrupting         | signalShutdown
    aborting interrupting      | unwound                    | isStopping          | settling.interrupted | recordInterrupted

@@ -155,11 +155,6 @@ export class Leases {
     if (lease.isLost) this.#forwardStop(run);
   }
 
-  /** A run that was unwinding when it was lost took no interrupt then, and must not begin again here. */
-  unwound(run: Run): void {
-    if (this.#byRoot.get(rootOf(run))?.isLost && run.state.name !== 'settling') this.#stop(run);
-  }
-
   lapse(): void {
     // The store has yet to see a root that is being accepted, even a cancelled one, and gives it to the next lease.
     const unseen = new Set(this.parts.writes.pending().map((each) => each.type === 'run.add' && each.run.id));

@@ -112,9 +112,8 @@ export class FleetNode {
     const { watchers, events, writes, keeper, sharedHolds } = this.parts;
     // Also for a run that is here, so that the call resolves only when the store has the cancel.
     sharedHolds.cancellers.add((id, reason) => this.remote.cancel(id, reason));
-    watchers.add((run, from, event) => {
+    watchers.add((run, from) => {
       const isStored = run instanceof Run && run.recorder === keeper;
-      if (isStored && event === 'unwound') this.leases.unwound(run);
       if (run instanceof Activity) this.losses.moved(run);
       if (run instanceof Worker) this.#singletons.moved(run, from);
       if (!isStored) return;
