@@ -113,3 +113,25 @@ test('G8: a cancel holds, though its run was released and the lease was lost bef
   await untilState(a, 'x', 'cancelled');
   expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
 });
+
+test("a lost run's cancel does not reach a later run that has its id", async () => {
+  const { join, rows } = fleet();
+  const end = latch();
+  const a = await join('a', { tasks: { job: () => end.promise } }, { keepSettled: 0 });
+  const { run } = await a.dispatch('job', 1, { id: 'x' });
+  await eventually(async () => (await rows('SELECT FROM $runs WHERE is_executing')).length === 1);
+  run.cancel('enough');
+  await eventually(async () => (await rows("SELECT FROM $runs WHERE status = 'cancelled'")).length === 1);
+  await rows('UPDATE $leases SET ends_at = 0');
+  await eventually(() => a.errors.length > 0 && a.status().holds.length === 0);
+  expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+  await eventually(async () => (await rows('SELECT FROM $runs')).length === 0);
+  const b = await join('b', { tasks: { later: (_, ctx) => ctx.receive('go') } });
+  const later = await b.dispatch('later', 1, { id: 'x' });
+
+  end.open();
+  await eventually(() => a.getRuns().length === 0);
+  // It goes to the store after all that the first run's end has written.
+  await a.send('x', { type: 'go' });
+  expect(await later.run.settled).toEqual({ status: 'completed', value: { type: 'go' } });
+});

@@ -186,8 +186,10 @@ export class Leases {
     });
   }
 
+  /** Only once: by the time a lost run has unwound, its record may be pruned, and its id another run's. */
   #forwardStop(run: Run): void {
-    if (this.#stopReasons.has(run)) this.remote.cancel(run.id, this.#stopReasons.get(run)).catch(() => {});
+    const reason = this.#stopReasons.get(run);
+    if (this.#stopReasons.delete(run)) this.remote.cancel(run.id, reason).catch(() => {});
   }
 
   #remove(run: Run, lane: Lane = {}): void {
