@@ -86,7 +86,11 @@ export class Worker
   moveElsewhere(forward: (payload: unknown) => void): void {
     if (this.#forward) return;
     this.#forward = forward;
-    if (this.state.is.open || this.state.is.due) forward(this.#wake?.payload ?? this.input);
+    if (this.state.is.open || this.state.is.due) {
+      forward(this.#wake ? this.#wake.payload : this.input);
+      // That cycle is the next node's. If the worker comes back, it begins afresh, as after a newer wake.
+      this.#wake = { payload: undefined };
+    }
     this.tell('moved');
   }
 

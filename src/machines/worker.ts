@@ -100,9 +100,10 @@ export const createWorkerMachine = () =>
                     on: { pause: { guard: 'isHeld', target: 'paused' }, moved },
                   },
                   elsewhere: {
-                    description: 'In a fleet, another node runs it.',
+                    description: 'In a fleet, another node runs it, and owes the cycle that this one did.',
                     tags: ['off'],
-                    on: { moved: [{ guard: 'isElsewhere' }, { target: 'resting' }] },
+                    entry: ['clearTimer', chart.raise({ type: 'taken' })],
+                    on: { moved: [{ guard: 'isElsewhere' }, ...launch] },
                   },
                   ready: {
                     tags: ['ready'],
@@ -119,7 +120,7 @@ export const createWorkerMachine = () =>
                   },
                   paused: {
                     tags: ['held'],
-                    on: { taken: forgo, resume: { guard: 'isFree', target: 'resting' } },
+                    on: { taken: forgo, moved, resume: { guard: 'isFree', target: 'resting' } },
                   },
                   restarting: { id: 'restarting', entry: 'startBackOff', on: { elapsed: 'resting' } },
                 },

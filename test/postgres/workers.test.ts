@@ -1,7 +1,7 @@
 import { postTurnJobs, postTurnWorker } from 'holdfast';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { latch } from '../support/harness.js';
+import { latch, untilAborted } from '../support/harness.js';
 import { detain, fleet } from './nodes.js';
 
 function app(node, cycles, singleton) {
@@ -157,4 +157,36 @@ test.each([
   await stopping;
   await eventually(() => cycles.length > 0);
   expect(cycles).toEqual([['b', payload]]);
+});
+
+test.each([
+  ['only wakes', undefined, []],
+  ['an interval', 600_000, [['a', undefined]]],
+])('a singleton with %s comes back without the cycle that it passed on', async (_, intervalMs, later) => {
+  const { join } = fleet();
+  const [written, began] = [[], latch()];
+  let isSlow = true;
+  const options = (node) => {
+    async function work(ctx) {
+      const read = await ctx.step('read', () => ctx.payload);
+      if (read === 1 && isSlow)
+        await ctx.step('slow', ({ signal }) => [began.open(), untilAborted(signal)][1]);
+      written.push([node, read]);
+    }
+    return { workers: { indexer: { singleton: true, intervalMs, work } } };
+  };
+  const a = await join('a', options('a'));
+  a.worker('indexer').wake(1);
+  await began.promise;
+  isSlow = false;
+  const b = await join('b', options('b'));
+  await a.worker('indexer').stop();
+  await eventually(() => written.at(-1)?.[1] === 1);
+  await b.worker('indexer').waitUntilIdle();
+  expect(written.splice(0).at(-1)).toEqual(['b', 1]);
+
+  a.worker('indexer').start();
+  await b.shutdown();
+  await eventually(() => a.status().workers.indexer.state === 'resting');
+  expect(written).toEqual(later);
 });
