@@ -91,6 +91,7 @@ export class Worker
       // That cycle is the next node's. If the worker comes back, it begins afresh, as after a newer wake.
       this.#wake = { payload: undefined };
     }
+    for (const [path, child] of this.children ?? []) this.#drop(path, child);
     this.tell('moved');
   }
 

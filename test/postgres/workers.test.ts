@@ -190,3 +190,43 @@ test.each([
   await eventually(() => a.status().workers.indexer.state === 'resting');
   expect(written).toEqual(later);
 });
+
+test.each([
+  ['is executing', false],
+  ['is parked', true],
+])("G18: a lost singleton's child that %s begins no other step on its former node", async (_, isParked) => {
+  const { join, rows } = fleet();
+  const [steps, unwound, began, end] = [[], [], latch(), latch()];
+  const options = (node) => ({
+    tasks: {
+      async child(_, ctx) {
+        try {
+          await ctx.step('first', () => [began.open(), end.promise][1]);
+          await ctx.step('second', () => void steps.push(node));
+        } finally {
+          unwound.push(node);
+        }
+      },
+    },
+    workers: { indexer: { singleton: true, work: (ctx) => ctx.run('child') } },
+  });
+  const a = await join('a', options('a'));
+  a.worker('indexer').wake();
+  await began.promise;
+  const b = await join('b', options('b'));
+  const hold = isParked ? a.pause({ mode: 'park', scope: { task: 'child' } }) : undefined;
+  if (hold) await [end.open(), hold.confirmed({ timeoutMs: 60_000 })][1];
+  const nextLease = detain(a, 'change_lease');
+  await rows('DELETE FROM $leases WHERE token IN (SELECT token FROM $singletons)');
+  b.store.member.poll();
+  await eventually(() => b.status().workers.indexer.state !== 'elsewhere');
+  nextLease.open();
+  await eventually(() => a.errors.length > 0 && a.status().holds.length === Number(isParked));
+  expect(a.errors.splice(0)).toMatchObject([{ code: 'STORE_FAILED' }]);
+  expect(unwound).toEqual([]);
+
+  end.open();
+  await hold?.release();
+  await eventually(() => unwound.length === 2);
+  expect(steps).toEqual(['b']);
+});

@@ -1,4 +1,5 @@
-import type { ActivityState } from '../../actors/activity.js';
+import type { Activity, ActivityState } from '../../actors/activity.js';
+import { familyOf } from '../../actors/family.js';
 import type { Worker } from '../../actors/worker.js';
 import type { News } from '../api/fleet.js';
 import { disabledKey } from '../storage/values.js';
@@ -65,10 +66,13 @@ export class Singletons {
     if (from.is.open || from.is.due) worker.wake(payload);
   }
 
+  /** A cycle's descendants are in no store, so no lease on runs stops them. The next node's cycle starts its own. */
   lapse(): void {
     for (const worker of this.parts.registry.workers.values()) {
-      if (worker.config.isSingleton)
-        this.losses.add(worker, () => worker.moveElsewhere(this.#forwarderOf(worker)));
+      if (!worker.config.isSingleton) continue;
+      const [, ...descendants] = familyOf<Activity>(worker);
+      this.losses.add(worker, () => worker.moveElsewhere(this.#forwarderOf(worker)));
+      for (const run of descendants) this.losses.add(run, () => run.interrupt());
     }
   }
 
