@@ -16,6 +16,8 @@ export abstract class SettlingRun extends RunData implements ChildRun {
   declare readonly recorder: RunRecorder<SettlingRun> | undefined;
   /** Its record has its end, though it may still be unwinding. */
   isDecided = false;
+  /** A shutdown was sent to it, or to an ancestor, and not only to the supervisor. */
+  isDismissed = false;
   hasEnded = false;
   joiner: Child['joiner'];
   /** Its end is on its way to the store. */
@@ -74,7 +76,7 @@ export abstract class SettlingRun extends RunData implements ChildRun {
     this.outcome = { status: 'interrupted' };
     this.recorder?.rested(this);
     // Only the supervisor's shutdown leaves a run to the next process. This one's parent, key and id go on without it.
-    if (!this.host.isStopping) {
+    if (!this.host.isStopping || this.isDismissed) {
       this.#decide(this.outcome, this.recorder?.dismissed?.(this));
       for (const child of this.children?.values() ?? []) child.interrupt();
     }

@@ -169,6 +169,30 @@ describe('a shutdown that is sent to one run', () => {
     await run.settled;
     expect(await statesOf(supervisor)).toEqual(['parent cancelled', 'child cancelled']);
   });
+
+  test.for([
+    ['parent', ['parent cancelled', 'child cancelled']],
+    ['child', ['parent completed', 'child cancelled']],
+  ])('holds, though the supervisor shuts down while the %s unwinds', async ([task, states]) => {
+    const { boot } = lives();
+    const end = latch();
+    const child = vi.fn(() => end.promise);
+    const tasks = { parent: (_, ctx) => ctx.run('child').catch(() => end.promise), child };
+    const first = await boot({ tasks });
+    await first.begin('parent');
+    await first.flush();
+    first.supervisor.getRuns()[task === 'parent' ? 0 : 1].actor.send({ type: 'shutdown' });
+    const stopping = first.supervisor.shutdown();
+    if (task === 'parent') await first.clock.advance(5000);
+    end.open();
+    await first.flush();
+    expect(await stopping).toEqual({ stuck: [] });
+
+    const { supervisor, flush } = await boot({ tasks });
+    await flush();
+    expect(await statesOf(supervisor)).toEqual(states);
+    expect(child).toHaveBeenCalledOnce();
+  });
 });
 
 describe.for([

@@ -1,4 +1,5 @@
 import type { Activity } from '../../actors/activity.js';
+import { familyOf } from '../../actors/family.js';
 import { Run } from '../../actors/run.js';
 import { DISMISSED } from '../storage/store-recorder.js';
 import type { Parts } from './parts.js';
@@ -16,5 +17,7 @@ export function dismiss({ node }: Parts, activity: Activity): void {
     if (activity.isDetached) return void node.cancel(activity, DISMISSED);
     node.leases.stopAsked(activity, DISMISSED);
   }
+  if (activity instanceof Run && activity.state.name !== 'settling')
+    for (const run of familyOf(activity)) run.isDismissed = true;
   activity.interrupt();
 }
