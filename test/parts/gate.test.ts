@@ -52,7 +52,7 @@ test('G1: a run is offered no slot if asking the delegates has shut the gate', a
 async function preparing(start?) {
   const { gate, limits, clock } = system('working open');
   const prepared = latch();
-  const run = runOf([], { isFree: true, prepare: () => prepared.promise });
+  const run = runOf([], { isFree: true, prepare: () => prepared.promise, keepAttemptNew() {} });
   const execution = { begin: vi.fn(), owner: run };
   execution.root = { execution };
   run.tell.mockImplementation(() => {
