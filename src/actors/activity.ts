@@ -135,7 +135,7 @@ export abstract class Activity extends Driver<ActivityEvent, WorkerTag> implemen
     if (path === undefined || this.children?.get(path) !== child) return;
     if (this.isCancelPending || this.isOver) return;
     // The parent is kept for a restart like its child, instead of failing because of it.
-    if (outcome.status === 'interrupted' && this.host.isStopping && !child.isDecided) {
+    if (outcome.status === 'interrupted' && this.host.isStopping && !child.isDismissed) {
       this.batch.later(() => this.interrupt());
       return;
     }

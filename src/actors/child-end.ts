@@ -6,8 +6,8 @@ export interface RecordedChild extends Child {
   /** Its path in its parent. */
   readonly childKey: string | undefined;
   readonly outcome: Outcome | undefined;
-  /** Its record has its end, so no restart goes on with it. */
-  readonly isDecided: boolean;
+  /** A shutdown was sent to it, so no restart goes on with it. */
+  readonly isDismissed: boolean;
   readonly acceptedAt: number;
   /** What its parent's call rejects with. */
   errorForParent(outcome: Exclude<Outcome, { status: 'completed' }>): unknown;
