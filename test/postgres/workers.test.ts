@@ -230,3 +230,42 @@ test.each([
   await eventually(() => unwound.length === 2);
   expect(steps).toEqual(['b']);
 });
+
+/** Node `a` loses its singleton to `b`, and takes a new lease. */
+async function loseTo(a, b, rows) {
+  const nextLease = detain(a, 'change_lease');
+  await rows('DELETE FROM $leases WHERE token IN (SELECT token FROM $singletons)');
+  b.store.member.poll();
+  await eventually(() => b.status().workers.indexer.state !== 'elsewhere');
+  nextLease.open();
+  await eventually(() => a.errors.some(({ code }) => code === 'STORE_FAILED') && !a.status().holds.length);
+  a.errors.splice(0);
+}
+
+test('a singleton that is free again while its former cycle unwinds does not repeat it', async () => {
+  const { join, rows } = fleet();
+  const [cycles, began, end] = [[], latch(), latch()];
+  function work({ payload }) {
+    cycles.push(['a', payload]);
+    began.open();
+    return end.promise;
+  }
+  const workers = { indexer: { singleton: true, work } };
+  const a = await join('a', { workers });
+  const b = await join('b', app('b', cycles, true));
+  a.worker('indexer').wake(1);
+  await began.promise;
+  await loseTo(a, b, rows);
+  await eventually(() => cycles.length === 2);
+  await b.worker('indexer').waitUntilIdle();
+  await b.shutdown();
+  a.store.member.poll();
+  // It is stored in the round that looks for singletons, or after it.
+  await a.cancel('no such run');
+  end.open();
+  await eventually(() => a.status().workers.indexer.state === 'resting');
+  expect(cycles).toEqual([
+    ['a', 1],
+    ['b', 1],
+  ]);
+});

@@ -6,6 +6,11 @@ import { disabledKey } from '../storage/values.js';
 import type { Losses } from './losses.js';
 import type { FleetParts } from './parts.js';
 
+/** One that has moved away comes back only through `elsewhere`, where it ceases to owe the cycle that it passed on. */
+function mayRunHere({ state: { is, name }, isElsewhere }: Worker): boolean {
+  return name === 'created' || name === 'elsewhere' || !(is.off || isElsewhere);
+}
+
 /** Says on which nodes each worker runs: a singleton on the one whose lease has it, and any other on all that execute. */
 export class Singletons {
   /** The payloads of their cycles, which a worker drops as it terminates. */
@@ -30,10 +35,7 @@ export class Singletons {
     const singletons = [...registry.workers.values()].filter(
       ({ config }) => config.isSingleton && fleet.executes,
     );
-    const isWanted = (worker: Worker) => {
-      const { is, name } = worker.state;
-      return !is.off || name === 'created' || name === 'elsewhere' || this.#isStuck(worker);
-    };
+    const isWanted = (worker: Worker) => mayRunHere(worker) || this.#isStuck(worker);
     for (const worker of singletons) if (!isWanted(worker)) worker.moveElsewhere(this.#forwarderOf(worker));
     return singletons.filter(isWanted).map(({ name }) => name);
   }
@@ -46,8 +48,8 @@ export class Singletons {
       if (isDisabled !== undefined && supervisor.state.is.working)
         worker.tell(isDisabled ? 'disable' : 'enable');
       if (!led?.has(worker.name) || this.#isStuck(worker)) continue;
-      // One that has terminated since the round began passes its wake on.
-      if (!worker.state.isFinal) worker.moveHere();
+      // One that has been given up since the round began passes its wake on.
+      if (mayRunHere(worker)) worker.moveHere();
       try {
         if (led.get(worker.name) !== undefined) worker.wake(keeper.decode(led.get(worker.name)));
       } catch (error) {
