@@ -7,7 +7,7 @@ import {
   type WorkerTag,
 } from '../machines/worker.js';
 import type { ChildRun, Host } from './activity.js';
-import { Activity, type ActivityEvent } from './activity.js';
+import { Activity, type ActivityEvent, type ActivityState } from './activity.js';
 import { AbortReason } from './execution/abort-reason.js';
 import type { WorkerContext } from './execution/context.js';
 import type { Execution } from './execution/execution.js';
@@ -41,6 +41,8 @@ export class Worker
   contextId = '';
   input: unknown;
   hasFailed = false;
+  /** Its latest cycle was, so no other node owes it. */
+  wasCancelled = false;
   cyclesCompleted = 0;
   cyclesFailed = 0;
   lastError: unknown;
@@ -86,13 +88,17 @@ export class Worker
   moveElsewhere(forward: (payload: unknown) => void): void {
     if (this.#forward) return;
     this.#forward = forward;
-    if (this.state.is.open || this.state.is.due) {
+    if (this.owesCycleIn(this.state)) {
       forward(this.#wake ? this.#wake.payload : this.input);
       // That cycle is the next node's. If the worker comes back, it begins afresh, as after a newer wake.
       this.#wake = { payload: undefined };
     }
     for (const [path, child] of this.children ?? []) this.#drop(path, child);
     this.tell('moved');
+  }
+
+  owesCycleIn({ is }: ActivityState): boolean {
+    return is.due === true || (is.open === true && !this.wasCancelled);
   }
 
   moveHere(): void {
@@ -157,9 +163,14 @@ export class Worker
   override openAttempt(): void {
     if (this.#readWake() && !this.keepsStepsOnWake) this.forgetSteps();
     this.contextId ||= nanoid();
-    this.hasFailed = false;
+    this.hasFailed = this.wasCancelled = false;
     this.cancelReason = undefined;
     super.openAttempt();
+  }
+
+  override signalCancel(): void {
+    this.wasCancelled = true;
+    super.signalCancel();
   }
 
   signalStop(): void {

@@ -269,3 +269,25 @@ test('a singleton that is free again while its former cycle unwinds does not rep
     ['b', 1],
   ]);
 });
+
+test.each(['loses its lease', 'shuts down'])(
+  'G8: a cancelled cycle does not begin on the next node when its own %s',
+  async (how) => {
+    const { join, rows } = fleet();
+    const [cycles, began, end] = [[], latch(), latch()];
+    const work = () => [began.open(), end.promise][1];
+    const a = await join('a', { workers: { indexer: { singleton: true, work } } });
+    const b = await join('b', app('b', cycles, true));
+    a.worker('indexer').wake(1);
+    await began.promise;
+    a.worker('indexer').actor.send({ type: 'cancel' });
+    if (how === 'loses its lease') await loseTo(a, b, rows);
+    const stopping = a.shutdown();
+    end.open();
+    await stopping;
+    b.store.member.poll();
+    await b.cancel('no such run');
+    await eventually(() => b.status().workers.indexer.state === 'resting');
+    expect(cycles).toEqual([]);
+  },
+);

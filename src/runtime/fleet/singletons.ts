@@ -65,7 +65,7 @@ export class Singletons {
     if (worker.isElsewhere || !this.parts.writes.isOpen) return;
     const payload = worker.takeWake() ? worker.input : this.#payloads.get(worker);
     worker.moveElsewhere(this.#forwarderOf(worker));
-    if (from.is.open || from.is.due) worker.wake(payload);
+    if (worker.owesCycleIn(from)) worker.wake(payload);
   }
 
   /** A cycle's descendants are in no store, so no lease on runs stops them. The next node's cycle starts its own. */
