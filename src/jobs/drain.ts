@@ -21,6 +21,9 @@ import type { FailedJob, Job, JobId, JobReport, PostTurnOptions } from './types.
 const DEFAULT_RETRY = { attempts: 4 };
 const LONGEST_MESSAGE = 300;
 
+/** For each worker's unfinished retries, the `failedAt` of the failure that the job's steps came after. */
+const retries = new WeakMap<Worker, Map<JobId, number>>();
+
 /** Notes a job's end in the store: with a failure, or without. */
 type Land = (failure: FailedJob | undefined) => Promise<unknown>;
 
@@ -79,7 +82,11 @@ export class Drain {
     return jobs.length > 0;
   }
 
-  async #feedAgain({ id, after }: FailedEntry): Promise<void> {
+  async #feedAgain({ id, after, failedAt }: FailedEntry): Promise<void> {
+    const begun = retries.get(this.#worker) ?? new Map<JobId, number>();
+    // A job that was cut short here may have ended on another node since.
+    if (begun.get(id) !== failedAt) this.#forgetStepsOf(id);
+    retries.set(this.#worker, begun.set(id, failedAt));
     const land: Land = (failure) =>
       this.#cursor.update(id, (entry) => failure && { ...entry, ...failure, isDue: false });
     const job = (await this.#read(after)).find((each) => each.id === id);
@@ -140,9 +147,8 @@ export class Drain {
       error === undefined ? error : { id, error, attempts, failedAt: this.#core.time.now() },
     );
     this.#counts[result.status]++;
-    // A retried job may have been fed ahead of one that a hold cut short.
-    const own = `/#job ${escapeName(String(id))}/`;
-    this.#worker.forgetSteps((path) => path.startsWith('/#job ') && !path.startsWith(own));
+    this.#forgetStepsOf(id);
+    retries.get(this.#worker)?.delete(id);
     // A call that the job left open would make its fiber look still, though a report is to come (G3).
     this.#fiber.execution.addBusy(1);
     // A write that fails is reported and tried again by the write queue, which holds the supervisor meanwhile.
@@ -154,6 +160,12 @@ export class Drain {
         ? { type: 'job.failed', id, error: result.error }
         : { type: 'job.completed', id, value: result.value },
     );
+  }
+
+  #forgetStepsOf(id: JobId): void {
+    // A retried job may have been fed ahead of one that a hold cut short.
+    const own = `/#job ${escapeName(String(id))}/`;
+    this.#worker.forgetSteps((path) => path.startsWith('/#job ') && !path.startsWith(own));
   }
 
   /** A wake that comes after the signal has fired belongs to the next drain. */

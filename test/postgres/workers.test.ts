@@ -291,3 +291,35 @@ test.each(['loses its lease', 'shuts down'])(
     expect(cycles).toEqual([]);
   },
 );
+
+test('a post-turn worker that comes back retries a job without the steps that it had before it moved', async () => {
+  const { join } = fleet();
+  const [written, began] = [[], latch()];
+  let text = 'broken';
+  const options = (node) => {
+    async function handle(_, ctx) {
+      const read = await ctx.step('read', () => text);
+      if (node === 'b') throw new Error(read);
+      if (text === 'broken') await ctx.step('slow', ({ signal }) => [began.open(), untilAborted(signal)][1]);
+      written.push(read);
+    }
+    const read = (after) => (after ? [] : [{ id: 1 }]);
+    return { workers: { turns: postTurnWorker({ read, handle, retry: { attempts: 1 } }) } };
+  };
+  const a = await join('a', options('a'));
+  const jobs = postTurnJobs(a, 'turns');
+  jobs.wake();
+  await began.promise;
+  const b = await join('b', options('b'));
+  await a.worker('turns').stop();
+  await eventually(() => jobs.failed().length === 1);
+  await b.worker('turns').waitUntilIdle();
+  await b.shutdown();
+  a.worker('turns').start();
+  await eventually(() => a.status().workers.turns.state === 'resting');
+
+  text = 'mended';
+  await jobs.retry(1);
+  await eventually(() => written.length > 0);
+  expect(written).toEqual(['mended']);
+});
