@@ -75,6 +75,8 @@ export abstract class SettlingRun extends RunData implements ChildRun {
   recordInterrupted(): void {
     this.outcome = { status: 'interrupted' };
     this.recorder?.rested(this);
+    // A cancel that its record has already stands.
+    if (this.isDecided) this.isDismissed = false;
     // Only the supervisor's shutdown leaves a run to the next process. This one's parent, key and id go on without it.
     if (!this.host.isStopping || this.isDismissed) {
       this.#decide(this.outcome, this.recorder?.dismissed?.(this));

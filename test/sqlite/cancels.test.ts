@@ -320,19 +320,22 @@ test('G8: an unloaded run ends as cancelled, though its deadline passes before i
   expect(await run.settled).toEqual({ status: 'cancelled', reason: 'enough' });
 });
 
-test('G13: a parent sees the cancel of a child that was stuck at shutdown', async () => {
-  const { boot } = lives();
-  const tasks = { parent: (_, ctx) => ctx.run('child').catch(({ code }) => code), child: never };
-  const first = await boot({ tasks });
-  await first.begin('parent');
-  await first.flush();
-  const [{ id }, child] = first.supervisor.getRuns();
-  child.cancel();
-  const stopping = first.supervisor.shutdown();
-  await first.clock.advance(60_000);
-  expect((await stopping).stuck).toMatchObject([{ name: 'child' }]);
+test.each([[['cancel']], [['cancel', 'shutdown']], [['shutdown', 'cancel']]])(
+  'G13: a parent sees the cancel of a child that was sent %j, and was stuck at shutdown',
+  async (types) => {
+    const { boot } = lives();
+    const tasks = { parent: (_, ctx) => ctx.run('child').catch(({ code }) => code), child: never };
+    const first = await boot({ tasks });
+    await first.begin('parent');
+    await first.flush();
+    const [{ id }, child] = first.supervisor.getRuns();
+    for (const type of types) child.actor.send({ type });
+    const stopping = first.supervisor.shutdown();
+    await first.clock.advance(60_000);
+    expect((await stopping).stuck).toMatchObject([{ name: 'child' }]);
 
-  const { supervisor, flush } = await boot({ tasks });
-  await flush();
-  expect(await supervisor.getRun(id).settled).toEqual({ status: 'completed', value: 'CANCELLED' });
-});
+    const { supervisor, flush } = await boot({ tasks });
+    await flush();
+    expect(await supervisor.getRun(id).settled).toEqual({ status: 'completed', value: 'CANCELLED' });
+  },
+);
