@@ -41,7 +41,7 @@ export class Worker
   contextId = '';
   input: unknown;
   hasFailed = false;
-  /** Its latest cycle was, so no other node owes it. */
+  /** Of its latest cycle, which no other node then owes. */
   wasCancelled = false;
   cyclesCompleted = 0;
   cyclesFailed = 0;
