@@ -340,3 +340,23 @@ test('G9: a waiting whilePaused call covers a caller whose own call has not had 
   await flush();
   expect(after).not.toHaveBeenCalled();
 });
+
+test("G10: a drain that waited for its turn lets a child of the last body's caller begin", async () => {
+  const [isInBody, mayAsk, mayEnd] = [latch(), latch(), latch()];
+  const parent = (_, ctx) =>
+    Promise.all([
+      ctx.step('back up', (step) =>
+        step.whilePaused({ scope: { task: 'child' } }, () => [isInBody.open(), mayEnd.promise][1]),
+      ),
+      ctx.step('ask', (step) => mayAsk.promise.then(() => step.run('child'))),
+    ]);
+  const { supervisor, clock } = await started({ tasks: { parent, child: () => 'done' } });
+  const running = supervisor.run('parent');
+  await isInBody.promise;
+  const second = supervisor.whilePaused({ mode: 'drain' }, () => 'copied');
+  mayAsk.open();
+  await clock.advance(0);
+  mayEnd.open();
+  expect(await second).toBe('copied');
+  expect(await running).toEqual([undefined, 'done']);
+});

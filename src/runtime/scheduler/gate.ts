@@ -75,6 +75,9 @@ export class Gate {
 
   released(hold: StandingHold): void {
     this.#review(hold);
+    if (!hold.except) return;
+    // A drain that was next in line left out this body's caller, and so barred its children. Now it waits for both.
+    for (const next of this.parts.holdIndex.exclusives) if (next.mode === 'drain') this.#review(next);
   }
 
   /** A drain that barred a child before this step had joined it now waits for both. */
